@@ -1,0 +1,1 @@
+"""From numbers to answers: metrics, significance, tables, figures and the report."""

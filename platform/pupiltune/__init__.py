@@ -1,0 +1,1 @@
+"""Search, ablate and train semi-supervised models."""

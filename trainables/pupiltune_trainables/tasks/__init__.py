@@ -1,0 +1,1 @@
+"""Tasks: the form of labels, the losses and the scores."""
