@@ -1,0 +1,132 @@
+"""The settings of one run. The defaults are those of Faraji et al., Transl Vis Sci Technol 2026."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
+
+from pupiltune_spaces.data import DataSettings
+from pupiltune_spaces.files import dump_yaml, write_text
+from pupiltune_spaces.keys import with_values
+from pupiltune_spaces.methods import METHODS, MeanTeacherSettings, MethodSettings, settings_class
+from pupiltune_spaces.settings import Settings
+from pupiltune_spaces.validation import validated
+
+DEFAULT_METHOD = "mean-teacher"
+
+# These say where and how a run is carried out, not what it learns.
+EXECUTION_KEYS = ("workers", "device", "gpus", "threads", "validations", "checkpoint_seconds")
+
+
+class ModelSettings(Settings):
+    arch: str = "unet"
+    encoder: str = "resnet50"
+    pretrained: bool = True
+
+
+class OptimizerSettings(Settings):
+    name: Literal["sgd", "adamw"] = "sgd"
+    lr: float = Field(0.01, gt=0)
+    momentum: float = Field(0.9, ge=0, lt=1)
+    weight_decay: float = Field(1e-4, ge=0)
+    decay_power: float = Field(0.9, ge=0)
+
+
+class AugmentSettings(Settings):
+    flips: bool = True
+    quarter_turns: bool = True
+    albumentations: list[dict[str, Any]] = []
+
+
+class TrainSettings(Settings):
+    steps: PositiveInt = 40_000
+    batch_size: PositiveInt = 24
+    seed: NonNegativeInt = Field(0, lt=2**31)
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    workers: PositiveInt = 1
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    gpus: float = Field(1.0, gt=0, le=1)
+    threads: PositiveInt | None = None
+    validations: PositiveInt | None = None
+    checkpoint_seconds: float = Field(60.0, ge=0)
+
+    @property
+    def validation_steps(self) -> set[int]:
+        """Evenly spread, the last step included. By default they fall on a search's rungs."""
+        count = self.validations or 4 * min(5, 1 + self.steps // 2000)
+        return {-(-self.steps * index // count) for index in range(1, count + 1)}
+
+    @model_validator(mode="after")
+    def _workers_have_whole_gpus(self) -> Self:
+        if self.workers > 1 and self.gpus < 1:
+            raise ValueError(f"gpus is {self.gpus}, but a run's workers cannot share a GPU. Set train.gpus=1")
+        return self
+
+
+class Config(Settings):
+    format: Literal[1] = 1
+    data: DataSettings = Field(default_factory=DataSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    method: SerializeAsAny[MethodSettings] = Field(
+        default_factory=lambda: MeanTeacherSettings.model_validate({"name": DEFAULT_METHOD})
+    )
+    optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
+    augment: AugmentSettings = Field(default_factory=AugmentSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _is_the_named_method(cls, method: Any) -> Any:
+        if isinstance(method, str):
+            raise ValueError(f"method is a section. Write method.name={method}")
+        if not isinstance(method, dict):
+            return method
+        method = {"name": DEFAULT_METHOD} | method
+        return settings_class(str(method["name"])).model_validate(method)
+
+    @property
+    def batch_counts(self) -> tuple[int, int]:
+        """The labelled and the unlabelled frames of a global batch."""
+        unlabeled = self.method.unlabeled_count(self.train.batch_size)
+        return self.train.batch_size - unlabeled, unlabeled
+
+    @property
+    def smallest_share(self) -> int:
+        """The fewest frames that any worker puts through a network at once."""
+        labeled, unlabeled = self.batch_counts
+        return min(labeled, unlabeled or labeled) // self.train.workers
+
+    def content(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(Config.model_fields))
+
+    def changed(self, values: Mapping[str, Any], source: str = "The config") -> "Config":
+        """A config with the dotted keys set."""
+        return validated(Config, overridden(self.content(), values), source)
+
+    def write(self, path: Path) -> None:
+        write_text(path, dump_yaml(self.content()))
+
+
+def applies_to(method: str, key: str) -> bool:
+    """False for a key that belongs to another method. A misspelt key applies, and so is reported."""
+    section, name, *_ = f"{key}.".split(".")
+    if section != "method" or method not in METHODS or name in METHODS[method].key_names():
+        return True
+    return not any(name in other.key_names() for other in METHODS.values())
+
+
+def overridden(content: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sets dotted keys. A change of method leaves behind the settings that the new one lacks."""
+    method = content.get("method")
+    if isinstance(name := values.get("method.name"), str) and isinstance(method, dict):
+        kept = {key: value for key, value in method.items() if applies_to(name, f"method.{key}")}
+        content = {**content, "method": kept}
+    return with_values(content, values)

@@ -1,0 +1,82 @@
+"""From a file or preset, and `key=value` overrides, to the content of a study."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pupiltune_spaces.config import DEFAULT_METHOD, applies_to, overridden
+from pupiltune_spaces.errors import InputError, suggest
+from pupiltune_spaces.files import parse_yaml, read_yaml
+from pupiltune_spaces.keys import flatten, with_values
+from pupiltune_spaces.presets import preset_paths
+
+Overrides = Mapping[str, Any] | Iterable[str]
+
+# Taken as typed: YAML would read a regular expression such as [a-z]+ as a list.
+_TEXT_KEYS = (".path", ".group", ".volume")
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    values = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not (key and equals):
+            raise InputError(f"{override!r} is not a setting. Write key=value, such as train.steps=300.")
+        is_text = key.endswith(_TEXT_KEYS) and text != "null"
+        values[key] = text if is_text else parse_yaml(text, f"The value of {key}")
+    return values
+
+
+def read_source(source: str | Path) -> dict[str, Any]:
+    """A settings file or a preset, with its paths made absolute."""
+    presets = preset_paths()
+    path = Path(source) if Path(source).is_file() else presets.get(str(source))
+    if path is None:
+        raise InputError(f"{source} is neither a file nor a preset. {suggest(str(source), presets)}")
+    content = read_yaml(path)
+    dotted = {key: content.pop(key) for key in list(content) if "." in str(key)}
+    return anchored(with_values(content, dotted), path.parent)
+
+
+def anchored(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Resolves paths from `folder`, and copies a saved albumentations pipeline in, so a config is whole."""
+    values: dict[str, Any] = {}
+    for key, value in flatten(content).items():
+        if not isinstance(value, str | Path):
+            continue
+        if key == "data.path" or (key.startswith("ablation.external.") and key.endswith(".path")):
+            values[key] = str(_resolved(value, folder))
+        elif key == "augment.albumentations":
+            saved = _resolved(value, folder)
+            if not saved.is_file() or "transform" not in (pipeline := read_yaml(saved)):
+                raise InputError(f"{key} is {value!r}. Give a list of transforms, or a file from A.save.")
+            values[key] = [pipeline["transform"]]
+    return with_values(content, values)
+
+
+def _resolved(path: str | Path, folder: Path) -> Path:
+    return (folder / Path(str(path).replace("\\", "/")).expanduser()).resolve()
+
+
+def with_overrides(content: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sets the values, and takes out of the search whatever they settle."""
+    content = anchored(overridden(content, values), Path.cwd())
+    search = content.get("search")
+    if not (isinstance(search, dict) and isinstance(search.get("space"), dict)):
+        return content
+    method = str(values.get("method.name", DEFAULT_METHOD))
+    settled = {
+        key
+        for key, ranges in search["space"].items()
+        if ranges is None
+        or not applies_to(method, str(key))
+        or any(key == given or str(key).startswith(f"{given}.") for given in values)
+    }
+    search["space"] = {key: ranges for key, ranges in search["space"].items() if key not in settled}
+    if isinstance(search.get("first"), list):
+        search["first"] = [
+            point for point in search["first"] if not (isinstance(point, dict) and settled & set(point))
+        ]
+    return content
