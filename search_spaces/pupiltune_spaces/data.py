@@ -1,26 +1,188 @@
 """The `data` keys."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from pupiltune_spaces.errors import suggest
 from pupiltune_spaces.settings import Settings
 
+ReadyMapping = Literal[
+    "cataract-1k", "cataract-1k-instruments", "cadis-instruments", "catinstseg-instruments"
+]
+MOST_CLASSES = 255  # ids are bytes, and the last one marks ignored pixels
+LONGEST_SIDE = 4096
 
-class DataSettings(Settings):
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if _is_number(value) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_table(value: Any) -> Any:
+    """Brings `{iris: 1}` and `{iris: [255, 0, 0]}` into the form `{label value: class name}`."""
+    if not isinstance(value, dict):
+        return value
+    table = {}
+    for key, name in value.items():
+        if name is None:
+            raise ValueError(f"{key} has no value. Give it one, and put a colour in quotes: '#ff0000'")
+        if isinstance(name, list | tuple):
+            if len(name) != 3 or not all(isinstance(part, int) and 0 <= part < 256 for part in name):
+                raise ValueError(f"{key}: {name} is not [red, green, blue]. Write one `value: class` each")
+            name = "#" + bytes(name).hex()
+        if re.fullmatch(r"\d+|#[0-9a-fA-F]{6}", str(name)) and not str(key).isdecimal():
+            key, name = name, key
+        if str(key) in table:
+            raise ValueError(f"{key} is given two classes, {table[str(key)]} and {name}. Keep one")
+        table[str(key)] = name
+    return table
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+
+
+class Crop(Settings):
+    """Pixels cut from each edge of the upright image and of its label."""
+
+    left: NonNegativeInt = 0
+    top: NonNegativeInt = 0
+    right: NonNegativeInt = 0
+    bottom: NonNegativeInt = 0
+
+
+class Source(Settings):
+    """One folder, and how to read it."""
+
     path: Path | None = None
-    task: Literal["segmentation"] = "segmentation"
-    size: PositiveInt | tuple[PositiveInt, PositiveInt] = 256
-    classes: list[str] | dict[str, str] | None = None
+    name: Text | None = None
+    manifest: Texts | None = None
+    label_folder: Text | None = None
+    attribute: Text | None = None
+    classes: list[Text] | dict[str, Text] | None = None
+    mapping: ReadyMapping | dict[str, Text] | None = None
+    ignore: Texts | None = None
+    order: Texts | None = None
+    threshold: PositiveInt | None = None
+    empty: Literal["background", "unlabeled"] | None = None
+    missing: Literal["error", "skip"] = "error"
     group: str | None = None
+    own_groups: bool = False
     volume: str | None = None
-    labeled: PositiveInt | list[str] | None = None
+    split: Literal["train", "val", "test", "unlabeled"] | None = None
+    crop: Crop | None = None
+    weight: PositiveFloat = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        return {key: value for key, value in keys.items() if value is not None}
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _read_classes(cls, classes: Any) -> Any:
+        if not isinstance(classes, list | tuple | dict) or not classes:
+            raise ValueError(f"{classes!r} names no classes. Write names in id order: [background, pupil]")
+        if not isinstance(classes, dict):
+            names = [str(name).casefold() for name in classes]
+            if not 2 <= len(names) <= MOST_CLASSES:
+                raise ValueError(
+                    f"{classes!r:.60} must hold 2 to {MOST_CLASSES} names. Start with the background: "
+                    "[background, pupil]"
+                )
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(
+                    f"{repeated[0]} is listed twice. To merge ids, write a mapping: {{1: tool, 2: tool}}"
+                )
+        return _as_table(classes)
+
+    @field_validator("mapping", mode="before")
+    @classmethod
+    def _read_mapping(cls, mapping: Any) -> Any:
+        if isinstance(mapping, str) and mapping not in get_args(ReadyMapping):
+            raise ValueError(f"{mapping} is not a ready mapping. {suggest(mapping, get_args(ReadyMapping))}")
+        return _as_table(mapping)
+
+    @field_validator("group", "volume")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        mend = r"Put the part to keep in parentheses, as in '(case\d+)_'"
+        try:
+            if pattern is not None and not re.compile(pattern).groups:
+                raise ValueError(f"'{pattern}' captures nothing. {mend}")
+        except re.error as error:
+            raise ValueError(f"'{pattern}' is not a regular expression ({error}). {mend}") from None
+        return pattern
+
+
+class DataSettings(Source):
+    """The main folder's keys, and those that hold for the whole study."""
+
+    task: Literal["segmentation"] = "segmentation"
+    sources: list[Source] | None = None
+    size: PositiveInt | tuple[PositiveInt, PositiveInt] = 256
+    fit: Literal["stretch", "pad"] = "stretch"
+    resize: Literal["area", "nearest"] = "area"
+    video_seconds: PositiveFloat = 5.0
+    video_sharpness: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    resplit: bool = False
+    split_seed: NonNegativeInt = 0
+    labeled: PositiveInt | list[Text] | None = None
     unlabeled: NonNegativeInt | None = None
     folds: PositiveInt | None = None
     fold: NonNegativeInt = 0
+
+    @field_validator("labeled", mode="before")
+    @classmethod
+    def _read_labeled(cls, labeled: Any) -> Any:
+        if isinstance(labeled, str):
+            return [labeled]  # also `038`, which is a patient and not 38 frames
+        if not labeled or isinstance(labeled, bool) or (_is_number(labeled) and labeled < 1):
+            raise ValueError(
+                f"{labeled} labels no frames. Give a count of at least 1, a list of groups, or null for all"
+            )
+        return labeled
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if max(self.shape) > LONGEST_SIDE:
+            raise ValueError(f"data.size={self.size} is over the limit of {LONGEST_SIDE} pixels. Lower it")
+        if self.folds == 1:
+            raise ValueError("data.folds=1 leaves nothing to train on. Give 2 or more, or null")
+        if self.fold >= (self.folds or 1):
+            raise ValueError(
+                f"data.fold={self.fold} needs data.folds of at least {self.fold + 1}: folds count from 0"
+            )
+        if any(source.path is None for source in self.sources or []):
+            raise ValueError("an entry of data.sources names no folder. Give each one a `path`")
+        return self
 
     @property
     def shape(self) -> tuple[int, int]:
         """Height and width of the network's input."""
         return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    @property
+    def all_sources(self) -> list[Source]:
+        """The main folder, if there is one, and then the others."""
+        return [*([self] if self.path else []), *(self.sources or [])]

@@ -1,0 +1,177 @@
+"""A user's data, checked and packed."""
+
+import copy
+import json
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from pupiltune_spaces.data import DataSettings
+from pupiltune_spaces.errors import InputError
+from pupiltune_trainables.data.defaults import with_dataset_yaml
+from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data.fitting import Fitting, pick
+from pupiltune_trainables.data.index import build
+from pupiltune_trainables.data.layers import IGNORE, RUN
+from pupiltune_trainables.data.pack import Shard, pack, pack_folder, plan, read_arrow
+from pupiltune_trainables.data.scan import Scan, scan
+
+__all__ = ["IGNORE", "Dataset", "open_dataset", "with_dataset_yaml"]
+
+_OPEN_SHARDS = 128  # each holds a file descriptor
+_SELECTION_KEYS = {"labeled", "unlabeled", "folds", "fold", "weight"}
+
+
+def open_dataset(settings: DataSettings, *, progress: bool = False) -> "Dataset":
+    """Scans and checks the data, and packs what is not packed yet. One InputError lists every problem."""
+    if not settings.all_sources:
+        raise InputError("No data folder is set. Give one with --data, or as data.path.")
+    findings = Findings()
+    scans = [scan(source, findings) for source in settings.all_sources]
+    shards = plan(scans, settings)
+    try:
+        folder = pack_folder() / _index_key(scans, shards, settings, findings)
+        pack_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # patients' images
+        pack(shards, progress=progress)
+        if findings.counts or not _is_whole(folder):
+            build(folder, scans, shards, settings, findings)
+    except OSError as error:
+        raise InputError(
+            f"Packing into {pack_folder()} failed: {error}. Make room there, or set PUPILTUNE_CACHE to another folder."
+        ) from None
+    return Dataset(settings, folder.name, json.loads((folder / "about.json").read_bytes())["digest"])
+
+
+def _is_whole(folder: Path) -> bool:
+    return all(
+        (folder / name).exists() for name in ("about.json", "frames.arrow", "layout.npy", "labels.runs")
+    )
+
+
+def _index_key(scans: list[Scan], shards: list[Shard], settings: DataSettings, findings: Findings) -> str:
+    keys = settings.model_dump_json(exclude=_SELECTION_KEYS | {"path"})
+    key = xxhash.xxh3_128(
+        repr((_code_hash(), keys, findings.notes, [found.titles for found in scans])).encode()
+    )
+    for shard in shards:
+        key.update(
+            repr(
+                (shard.key, [(item.file, item.split, item.group, item.tags) for item in shard.items])
+            ).encode()
+        )
+    return key.hexdigest()
+
+
+@cache
+def _code_hash() -> str:
+    """An index takes moments to build, so none is kept across a change of the code that builds it."""
+    return xxhash.xxh3_64_hexdigest(
+        b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    )
+
+
+@lru_cache(maxsize=_OPEN_SHARDS)
+def _shard_pixels(path: str, height: int, width: int) -> np.ndarray:
+    return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, height, width, 3)
+
+
+class Dataset:
+    """A reference to memory-mapped files, so that it is cheap to send and all runs share its pages.
+
+    Frames are addressed by their row in `frames`.
+    """
+
+    def __init__(self, settings: DataSettings, key: str, digest: str) -> None:
+        self.digest = digest
+        self.shape = settings.shape
+        self._settings, self._key = settings, key
+        self._cache = pack_folder()
+        self._fitting = Fitting(settings.shape, settings.fit == "pad")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: vars(self)[name] for name in ("digest", "shape", "_settings", "_key", "_cache", "_fitting")
+        }
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    @cached_property
+    def _folder(self) -> Path:
+        """On another machine, or once the cache is deleted, the data is packed again."""
+        if not _is_whole(self._cache / self._key):
+            again = open_dataset(self._settings)
+            if again.digest != self.digest:
+                raise InputError(
+                    f"The data in {self._settings.path} has changed since the study began. Start anew."
+                )
+            self._cache, self._key = again._cache, again._key
+        return self._cache / self._key
+
+    @cached_property
+    def _about(self) -> dict[str, Any]:
+        return json.loads((self._folder / "about.json").read_bytes())
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        return np.asarray(np.memmap(self._folder / "labels.runs", RUN, "r"))
+
+    @cached_property
+    def layout(self) -> np.ndarray:
+        """Numbers for each frame; `index.py` lists the fields."""
+        return np.asarray(np.load(self._folder / "layout.npy", mmap_mode="r"))
+
+    @cached_property
+    def frames(self) -> pa.Table:
+        """`image`, `group`, `volume`, `split`, `labeled`, `source`, and a manifest's tags."""
+        return read_arrow(self._folder / "frames.arrow")
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._about["summary"]["classes"])
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._about["summary"]["notes"])
+
+    def summary(self) -> dict[str, Any]:
+        return copy.deepcopy(self._about["summary"])
+
+    def images(self, rows: np.ndarray) -> np.ndarray:
+        """uint8 [rows, height, width, 3]."""
+        gathered, keys = np.empty((len(rows), *self.shape, 3), np.uint8), self._about["shards"]
+        for at, (shard, slot) in enumerate(
+            self.layout[["shard", "slot"]][np.asarray(rows, np.intp)].tolist()
+        ):
+            gathered[at] = _shard_pixels(f"{self._cache}/{keys[shard]}.pixels", *self.shape)[slot]
+        return gathered
+
+    def masks(self, rows: np.ndarray) -> np.ndarray:
+        """uint8 [rows, height, width]; IGNORE where ignored or padded, and all over an unlabelled frame."""
+        gathered = np.full((len(rows), *self.shape), IGNORE, np.uint8)
+        for mask, row in zip(gathered, rows, strict=True):
+            if self.layout["labeled"][row]:
+                covered = mask[self.window(row)]
+                covered[:] = pick(self.label(row), covered.shape)
+        return gathered
+
+    def label(self, row: int) -> np.ndarray:
+        """uint8 at the label's own resolution, after any crop."""
+        frame = self.layout[row]
+        if not frame["labeled"]:
+            raise ValueError(f"Frame {self.frames['image'][row]} has no label.")
+        runs = self._runs[frame["first_run"] :][: frame["runs"]]
+        return np.repeat(runs["value"], runs["length"]).reshape(frame["height"], frame["width"])
+
+    def window(self, row: int) -> tuple[slice, slice]:
+        """The part of the packed image that the label covers."""
+        return self._fitting.window(int(self.layout["height"][row]), int(self.layout["width"][row]))
+
+    def scored_rows(self) -> np.ndarray:
+        """For a model trained elsewhere: the labelled frames of the user's own test split, or else all."""
+        tested = self.layout["labeled"] & self.layout["own_test"]
+        return np.flatnonzero(tested if tested.any() else self.layout["labeled"])

@@ -1,0 +1,88 @@
+"""From an item to the pixels and the record that the pack keeps of each of its frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from pupiltune_spaces.data import Crop
+from pupiltune_trainables.data import limits
+from pupiltune_trainables.data.findings import Problem
+from pupiltune_trainables.data.fitting import THUMBNAIL, Fitting, cropped
+from pupiltune_trainables.data.formats import images, video
+from pupiltune_trainables.data.formats.reading import reading
+from pupiltune_trainables.data.items import Item
+from pupiltune_trainables.data.layers import Canvas
+from pupiltune_trainables.data.tree import printable
+
+RECORD = pa.schema(
+    {
+        "content": pa.uint64(),  # a hash of the file, or of a video frame's pixels
+        "height": pa.int32(),  # after the crop
+        "width": pa.int32(),
+        "thumbnail": pa.binary(THUMBNAIL * THUMBNAIL),
+        "names": pa.list_(pa.string()),  # of the label's layers
+        "edges": pa.list_(pa.binary()),
+        "time": pa.float64(),  # of a video frame
+        "sharpness": pa.float64(),
+        "rule": pa.string(),  # of a problem
+        "detail": pa.string(),
+    }
+)
+Decoded = tuple[np.ndarray, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Holds every setting that changes what is packed, and no other."""
+
+    fitting: Fitting
+    crop: Crop | None
+    threshold: int | None
+    attribute: str | None
+    video_seconds: float
+
+    def still(self, item: Item) -> Decoded:
+        try:
+            with reading(item.path, "images"):
+                content = limits.read_bytes(item.path)
+            whole = self.crop or self.fitting.nearest
+            picture = images.decode(content, item.path, None if whole else max(*self.fitting.shape, 256))
+            canvas = self._canvas(item, picture.height, picture.width)
+            pixels, record = self._fit(picture.pixels, canvas)
+        except Problem as problem:
+            return self._failed(problem)
+        record["content"] = xxhash.xxh3_64_intdigest(content)
+        try:
+            if item.label:
+                layers = item.label.read(item.label, canvas)
+                record["names"] = [printable(layer.name) for layer in layers]
+                record["edges"] = [layer.edges.tobytes() for layer in layers]
+        except Problem as problem:
+            record |= {"rule": problem.rule, "detail": printable(problem.detail)}
+        return pixels, record
+
+    def video(self, item: Item) -> Iterator[Decoded]:
+        try:
+            for time, frame in video.sample(item.path, self.video_seconds):
+                canvas = self._canvas(item, *frame.shape[:2])
+                pixels, record = self._fit(frame, canvas)
+                content, sharpness = xxhash.xxh3_64_intdigest(frame.data), video.sharpness(frame[canvas.kept])
+                yield pixels, record | {"content": content, "time": time, "sharpness": sharpness}
+        except Problem as problem:
+            yield self._failed(problem)
+
+    def _canvas(self, item: Item, height: int, width: int) -> Canvas:
+        return Canvas(item.file, height, width, cropped(self.crop, height, width, item.path), self.threshold)
+
+    def _fit(self, pixels: np.ndarray, canvas: Canvas) -> Decoded:
+        height, width = (part.stop - part.start for part in canvas.kept)
+        fitted, thumbnail = self.fitting.image(pixels[canvas.kept] if self.crop else pixels, height, width)
+        return fitted, {"height": height, "width": width, "thumbnail": thumbnail.tobytes()}
+
+    def _failed(self, problem: Problem) -> Decoded:
+        record = {"thumbnail": bytes(THUMBNAIL**2), "rule": problem.rule, "detail": printable(problem.detail)}
+        return np.zeros((*self.fitting.shape, 3), np.uint8), record

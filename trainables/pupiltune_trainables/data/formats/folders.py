@@ -1,0 +1,155 @@
+"""What the names of folders and files say: the split, and which label belongs to which image."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+from typing import NamedTuple
+
+from pupiltune_trainables.data.findings import Findings, count, some
+from pupiltune_trainables.data.formats import images, masks, nifti, supervisely, video
+from pupiltune_trainables.data.items import POOL, TEST, TRAIN, VAL, Item, Label, ending, stem
+from pupiltune_trainables.data.tree import Tree
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], TRAIN),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], VAL),
+    **dict.fromkeys(["test", "testing"], TEST),
+    **dict.fromkeys(["unlabeled", "unlabelled", "unannotated", "pool"], POOL),
+}
+_IMAGE_WORDS = re.compile(r"(jpeg)?images?|imgs?|frames|photos|videos")
+_LABEL_WORDS = re.compile(
+    r"(labels?|masks?|annotations?|segmentations?)|anns?|annot|gts?|segs?|ground|truths?|groundtruths?"
+    r"|segmentationclass"
+)
+_FILLER_WORDS = re.compile(r"set|data|labell?ed|20\d\d")
+_MASK_NAME = re.compile(r"(?i)[-_. ](mask|label|labelids|seg|segmentation|gt)$|^(mask|label)[-_]")
+
+
+class Folder(NamedTuple):
+    split: str | None
+    holds: str | None  # "images" or "labels", where a name says so
+    place: tuple[str, ...]
+
+
+def split_in(name: str) -> str | None:
+    """The one split that a file name such as `fold0_train.csv` mentions."""
+    splits = {SPLIT_WORDS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLIT_WORDS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+@lru_cache(maxsize=1024)
+def read_folder(folder: str, label_folder: str | None = None) -> Folder:
+    split, holds, place = None, None, []
+    for part in filter(None, folder.split("/")):
+        words = re.findall(r"[^\W\d_]+|\d+", part.lower())
+        splits = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
+        of_images = [word for word in words if _IMAGE_WORDS.fullmatch(word)]
+        of_labels = [word for word in words if _LABEL_WORDS.fullmatch(word)]
+        filler = [word for word in words if _FILLER_WORDS.fullmatch(word)]
+        telling = len(splits + of_images + of_labels)
+        if part == label_folder or words[:1] in (["mask"], ["masks"]):
+            holds, split = "labels", splits[0] if splits else split
+        elif telling and telling + len(filler) == len(words):
+            holds = "labels" if of_labels else "images" if of_images else holds
+            # `test/unlabeled` is still test data, and `train/unlabeled` is the pool.
+            split = splits[-1] if splits and not (splits[-1] == POOL and split in (VAL, TEST)) else split
+        elif part.lower() not in ("labeled", "labelled"):
+            place.append(part)
+    return Folder(split, holds, tuple(place))
+
+
+def item_for(tree: Tree, file: str, label_folder: str | None = None) -> Item:
+    folder = read_folder(file.rpartition("/")[0], label_folder)
+    is_video = ending(file) in video.ENDINGS
+    split = POOL if is_video and folder.split not in (VAL, TEST) else folder.split
+    return Item(tree.root, file, folder.place, split, video=is_video)
+
+
+def label_for(path: str) -> Label:
+    if ending(path) == ".json":
+        return Label(path, supervisely.read, drawn=True)
+    return Label(path, nifti.read if ending(path) in nifti.ENDINGS else masks.read)
+
+
+def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], list[str], list[str]]:
+    """Images and videos by file; files that each label one image; all other files."""
+    items, labels, others = {}, [], []
+    for file in tree.files:
+        folder, _, name = file.rpartition("/")
+        kind, holds = ending(name), read_folder(folder, label_folder).holds
+        if kind in images.ENDINGS:
+            is_label = holds == "labels" or bool(_MASK_NAME.search(name[: -len(kind)]))
+        elif kind == ".json":
+            is_label = ending(stem(name)) in images.ENDINGS or folder.rpartition("/")[2] == "ann"
+        else:
+            is_label = kind in nifti.ENDINGS
+        if is_label:
+            (labels if label_folder in (None, *folder.split("/")) else others).append(file)
+        elif kind in images.ENDINGS or kind in video.ENDINGS:
+            items[file] = item_for(tree, file, label_folder)
+        else:
+            others.append(file)
+    return items, labels, others
+
+
+def _image_stems(label: str) -> list[str]:
+    """`a_mask.png` and `a.jpg.json` may both label `a.jpg`."""
+    whole = stem(label).casefold()
+    stems = [whole, _MASK_NAME.sub("", whole)]
+    return stems + [stem(name) for name in stems if ending(name) in images.ENDINGS]
+
+
+def pair(
+    tree: Tree, items: dict[str, Item], labels: list[str], label_folder: str | None
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The label files of each image, and the labels that have no image."""
+    wanted = {name for label in labels for name in _image_stems(label)}
+    by_place, by_stem = defaultdict(list), defaultdict(list)
+    for item in items.values():
+        if not item.video and (name := item.stem.casefold()) in wanted:
+            by_place[item.split, item.place, name].append(item.file)
+            by_stem[name].append(item.file)
+    paired, orphans = defaultdict(list), []
+    for label in labels:
+        split, _, place = read_folder(label.rpartition("/")[0], label_folder)
+        stems = _image_stems(label)
+        fits = [by_place[key] for name in stems if (key := (split, place, name)) in by_place]
+        # Labels kept in one folder for all splits or videos are matched by name alone.
+        fits += [
+            files
+            for name in stems
+            if len(files := by_stem.get(name, [])) == 1
+            and split in (None, items[files[0]].split)
+            and not (place and items[files[0]].place)
+        ]
+        for file in fits[0] if fits else []:
+            if len(fits[0]) == 1 or ending(stem(label)) in ("", ending(file)):
+                paired[file].append(label)
+        if not fits:
+            orphans.append(tree.path(label))
+    return paired, orphans
+
+
+def choose_labels(
+    tree: Tree, items: dict[str, Item], paired: dict[str, list[str]], findings: Findings
+) -> None:
+    """Of an image's labels in several formats, shapes come before a picture, and that before NIfTI."""
+    passed_over, owners = [], defaultdict(list)
+    for file, labels in paired.items():
+        ranks = {label: (ending(label) != ".json", ending(label) in nifti.ENDINGS) for label in labels}
+        best = [label for label in labels if ranks[label] == min(ranks.values())]
+        if len(best) > 1:
+            rule = "An image must have one mask. Set data.label_folder to the folder to use, or remove the others."
+            findings.problem(rule, f"{tree.path(file)} has {some(best)}")
+        items[file].label = label_for(tree.path(best[0]))
+        owners[best[0]].append(file)
+        passed_over += [label for label in labels if label not in best]
+    for label, files in owners.items():
+        if len(files) > 1:
+            rule = "A label must fit one image. Rename or remove the others."
+            findings.problem(rule, f"{tree.path(label)} fits {some(files)}")
+    if passed_over:
+        findings.note(
+            f"Not read, since their images have a label in another format: {count(len(passed_over), 'mask')}, "
+            f"such as {passed_over[0]}."
+        )

@@ -1,0 +1,97 @@
+"""CSV lists of frames: a user's own manifest, or Cataract-1K's published fold lists."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pupiltune_spaces.errors import suggest
+from pupiltune_trainables.data.findings import Findings, Problem
+from pupiltune_trainables.data.formats import folders
+from pupiltune_trainables.data.formats.reading import read_table
+from pupiltune_trainables.data.items import POOL, Item, ending, stem
+from pupiltune_trainables.data.tree import Tree
+
+COLUMNS = {
+    "image": (
+        "image",
+        "images",
+        "img",
+        "imgs",
+        "image_path",
+        "img_path",
+        "file",
+        "filename",
+        "file_name",
+        "path",
+    ),
+    "label": ("label", "labels", "mask", "masks", "label_path", "mask_path"),
+    "group": ("group", "patient", "patient_id", "case", "case_id", "video", "video_id"),
+    "split": ("split", "subset", "set"),
+}
+_NOTHING = {"", "na", "n/a", "nan", "none", "null", "-", "#n/a"}
+_ROW_NUMBERS = re.compile(r"|unnamed_\d+")
+
+
+def _columns(row: dict[str, str]) -> dict[str, str]:
+    """The header that serves as each of our columns."""
+    found = {role: [name for name in names if name in row] for role, names in COLUMNS.items()}
+    return {role: names[0] for role, names in found.items() if names}
+
+
+def recognises(path: str) -> bool:
+    if stem(path).lower() == "manifest":
+        return True
+    _, row = next(read_table(path, COLUMNS["image"]), (0, {}))
+    return len(_columns(row)) > 1 or (bool(row) and folders.split_in(stem(path)) is not None)
+
+
+def read(
+    path: str, tree: Tree, found: dict[str, Item], absent: list[str], findings: Findings
+) -> Iterator[Item]:
+    """The listed frames. `found` holds what the folders say; files that are not there go to `absent`."""
+    line = 0
+    for line, row in read_table(path, COLUMNS["image"]):
+        with findings.collecting():
+            where, columns = f"{path}, line {line}", _columns(row)
+            cells = {role: row[name] for role, name in columns.items() if row[name].lower() not in _NOTHING}
+            if "image" not in cells:
+                raise Problem("Each row of a manifest must name an image. Fill in or remove these.", where)
+            if (file := tree.find(cells["image"], path)) is None:
+                absent.append(f"{where}: {cells['image']}")
+                continue
+            item = replace(found.get(file) or folders.item_for(tree, file), group=cells.get("group"))
+            item.tags = {
+                name: value
+                for name, value in row.items()
+                if name not in columns.values() and not _ROW_NUMBERS.fullmatch(name)
+            }
+            if "split" in cells:
+                item.split = _split(cells["split"], where)
+            elif "split" not in columns:
+                item.split = folders.split_in(stem(path)) or item.split
+            if "label" in cells and (label := tree.find(cells["label"], path)):
+                item.label = folders.label_for(tree.path(label))
+            elif "label" in cells and not (item.label and ending(item.label.path) == ".json"):
+                absent.append(f"{where}: {cells['label']}")
+                continue
+            elif "label" in cells:
+                findings.note(
+                    f"Masks that {stem(path)} names and that are missing are drawn from the annotations."
+                )
+            elif "label" in columns:
+                item.label = None
+            if item.video and item.label:
+                raise Problem("A video cannot have a label. List its labelled frames as images.", where)
+            if item.split == POOL:
+                item.label = None
+            yield item
+    if not line:
+        rule = "A manifest needs a header with an `image` column, and a row for each frame."
+        findings.problem(rule, f"{path} has none")
+
+
+def _split(written: str, where: str) -> str:
+    if written.lower() not in folders.SPLIT_WORDS:
+        mend = suggest(written.lower(), set(folders.SPLIT_WORDS.values()))
+        raise Problem("A split must be train, val, test or unlabeled.", f"{where} has {written}. {mend}")
+    return folders.SPLIT_WORDS[written.lower()]

@@ -1,0 +1,63 @@
+"""Videos as unlabelled frames."""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from pupiltune_trainables.data import limits
+from pupiltune_trainables.data.formats.reading import optional, reading
+
+ENDINGS = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts", ".m2ts"}
+BLANK_CONTRAST = 3.0  # grey levels, as a standard deviation
+REPEAT_DIFFERENCE = 0.5  # grey levels, as a mean
+
+
+def sample(path: str, seconds: float) -> Iterator[tuple[float, np.ndarray]]:
+    """The time and upright RGB pixels of the first frame in each span of `seconds`."""
+    av = optional("av", "video", path)
+    # Only local files: a playlist under a video's name must not make FFmpeg open a connection.
+    with reading(path, "videos"), av.open(path, options={"protocol_whitelist": "file"}) as container:
+        if not container.streams.video:
+            raise ValueError("it has no picture track")
+        stream = container.streams.video[0]
+        limits.check_pixels(stream.height, stream.width, path)
+        stream.thread_type = "AUTO"
+        start, time, last_span = None, 0.0, -1
+        for number, frame in enumerate(container.decode(stream)):
+            clock = number / float(stream.guessed_rate) if frame.time is None else frame.time
+            start = clock if start is None else start
+            time = clock - start
+            if (span := math.floor(time / seconds + 1e-6)) > last_span:
+                last_span = span
+                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                yield time, np.ascontiguousarray(upright)
+        if start is None:
+            raise ValueError("it holds no frames")
+        if stream.duration and (length := float(stream.duration * stream.time_base)) > time + max(seconds, 2):
+            raise ValueError(f"it is cut short, at {time:.0f} of {length:.0f} seconds")
+
+
+def sharpness(pixels: np.ndarray) -> float:
+    """Fine detail relative to contrast, so that dim light does not count as blur."""
+    grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (256, 256), interpolation=cv2.INTER_AREA)
+    return float(cv2.Laplacian(grey, cv2.CV_32F).std() / max(grey.std(), 1))
+
+
+def faults(thumbnails: np.ndarray, sharp: np.ndarray, least_share: float) -> list[str | None]:
+    """Why each sampled frame of one video is dropped, or None."""
+    blank = np.array([thumbnail.std() < BLANK_CONTRAST for thumbnail in thumbnails])
+    # Optics and compression set how sharp a video can be, so each is judged against its own better frames.
+    least = 0 if blank.all() else least_share * np.quantile(sharp[~blank], 0.75)
+    verdicts: list[str | None] = []
+    last = None
+    for thumbnail, is_blank, value in zip(thumbnails, blank, sharp, strict=True):
+        if is_blank or value < least:
+            verdicts.append("blank" if is_blank else "blurred")
+        elif last is not None and cv2.absdiff(thumbnail, last).mean() < REPEAT_DIFFERENCE:
+            verdicts.append("repeated")
+        else:
+            verdicts.append(None)
+            last = thumbnail
+    return verdicts

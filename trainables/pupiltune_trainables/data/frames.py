@@ -1,0 +1,161 @@
+"""The packed frames that a study keeps, with their names and groups."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from pupiltune_spaces.data import DataSettings
+from pupiltune_trainables.data import groups
+from pupiltune_trainables.data.census import Census
+from pupiltune_trainables.data.findings import Findings, count
+from pupiltune_trainables.data.fitting import THUMBNAIL
+from pupiltune_trainables.data.formats import video
+from pupiltune_trainables.data.items import POOL, SPLITS, TEST, TRAIN, VAL, Frame
+from pupiltune_trainables.data.pack import Shard
+
+MOST_EMPTY = 1 / 3
+
+
+class PackedFrames:
+    def __init__(self, shards: Sequence[Shard], settings: DataSettings, findings: Findings) -> None:
+        self.records = lru_cache(maxsize=64)(lambda shard: shards[shard].records())
+        self.frames: list[Frame] = []
+        self.censuses = [Census() for _ in settings.all_sources]
+        self.dropped = dict.fromkeys(["blank", "blurred", "repeated"], 0)
+        self._settings, self._findings = settings, findings
+        self._empty: list[Frame] = []
+        for number, shard in enumerate(shards):
+            self.frames += self._of_video(number, shard) if shard.is_video else self._of_stills(number, shard)
+        if videos := sum(shard.is_video for shard in shards):
+            kept = count(sum(frame.item.video for frame in self.frames), "frame")
+            dropped = ", ".join(f"{frames:,} {why}" for why, frames in self.dropped.items())
+            findings.note(
+                f"{count(videos, 'video')}, one frame every {settings.video_seconds:g} s: {kept} kept; dropped {dropped}."
+            )
+        self._settle_empty()
+        self._settle_splits()
+        self._shards = np.array([frame.shard for frame in self.frames], np.int32)
+        self._slots = np.array([frame.slot for frame in self.frames], np.int32)
+
+    def thumbnails(self, rows: np.ndarray) -> np.ndarray:
+        gathered = np.empty((len(rows), THUMBNAIL, THUMBNAIL), np.uint8)
+        for shard in np.unique(shards := self._shards[rows]).tolist():
+            gathered[shards == shard] = _thumbnails(self.records(shard))[self._slots[rows[shards == shard]]]
+        return gathered
+
+    def _of_stills(self, number: int, shard: Shard) -> Iterator[Frame]:
+        records = self.records(number)
+        columns = (records[name].to_pylist() for name in ("rule", "detail", "height", "names"))
+        edges = records["edges"].chunk(0)
+        sizes = np.diff(np.frombuffer(edges.values.buffers()[1] or bytes(4), np.int32)).tolist()
+        starts = edges.offsets.to_pylist()
+        for slot, (item, rule, detail, height, names) in enumerate(zip(shard.items, *columns, strict=True)):
+            if rule:
+                self._findings.problem(rule, detail)
+            if height is None:
+                continue
+            frame = Frame(item, shard.source, number, slot, item.stem, item.label is not None, item.split)
+            if item.label and names is not None:
+                shown = [
+                    name
+                    for name, size in zip(names, sizes[starts[slot] : starts[slot + 1]], strict=True)
+                    if size
+                ]
+                self.censuses[shard.source].add(frame.name, item.label, shown)
+                if not shown:
+                    self._empty.append(frame)
+            yield frame
+
+    def _of_video(self, number: int, shard: Shard) -> Iterator[Frame]:
+        records, item = self.records(number), shard.items[0]
+        if rule := records["rule"][-1].as_py():
+            self._findings.problem(rule, records["detail"][-1].as_py())
+            return
+        faults = video.faults(
+            _thumbnails(records), records["sharpness"].to_numpy(), self._settings.video_sharpness
+        )
+        for slot, (fault, time) in enumerate(zip(faults, records["time"].to_pylist(), strict=True)):
+            if fault:
+                self.dropped[fault] += 1
+            else:
+                yield Frame(item, shard.source, number, slot, f"{item.stem}_{time:09.3f}s", False, item.split)
+
+    def _settle_empty(self) -> None:
+        """Annotation tools list every image, so one without shapes may be empty or merely not done yet."""
+        for number, source in enumerate(self._settings.all_sources):
+            if not (empty := [frame for frame in self._empty if frame.source == number]):
+                continue
+            labeled = sum(frame.labeled for frame in self.frames if frame.source == number)
+            which = (
+                f"{len(empty):,} of {labeled:,} annotated images have no shapes, such as {empty[0].item.file}"
+            )
+            if source.empty is None and len(empty) > MOST_EMPTY * labeled:
+                rule = "Say what images without shapes are: data.empty=unlabeled (not done yet) or data.empty=background."
+                self._findings.problem(rule, which)
+            self._findings.note(f"{which}. They count as {source.empty or 'background'} (data.empty).")
+            for frame in empty:
+                frame.labeled = source.empty != POOL
+
+    def _settle_splits(self) -> None:
+        """Leaves a split only where the user chose it. Beside such splits, the rest is training data."""
+        chosen = {frame.source for frame in self.frames if frame.labeled and frame.split in SPLITS}
+        forced = [bool(source.split) for source in self._settings.all_sources]
+        for frame in self.frames:
+            if self._settings.resplit and not forced[frame.source]:
+                frame.split = None
+            elif frame.labeled and frame.split in (None, POOL):
+                frame.split = TRAIN if frame.source in chosen else None
+            elif not frame.labeled and frame.split not in (VAL, TEST):
+                frame.split = None
+
+    def group(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gives each frame its group, in one spelling. Returns the numbers of the groups and of the aliases."""
+        for number, source in enumerate(self._settings.all_sources):
+            own = [frame for frame in self.frames if frame.source == number]
+            alone = groups.assign(own, source, self._findings)
+            self._tell_apart(alone)
+            for frame in own if source.own_groups else []:
+                frame.group, frame.alias = f"{source.name or f'source{number + 1}'}/{frame.group}", None
+        numbers: dict[str, int] = {}
+        spelled: dict[int, str] = {}
+        found = np.empty((2, len(self.frames)), np.int32)
+        for labeled in (True, False):  # the labelled frames' spelling wins
+            for row, frame in enumerate(self.frames):
+                if frame.labeled == labeled:
+                    found[0, row] = group = numbers.setdefault(groups.key(frame.group), len(numbers))
+                    found[1, row] = numbers.setdefault(groups.key(frame.alias or frame.group), len(numbers))
+                    frame.group = spelled.setdefault(group, frame.group)
+        return found[0], found[1]
+
+    def _tell_apart(self, alone: list[Frame]) -> None:
+        """Numbering that restarts in each split or source does not make one group of two images."""
+        uses = Counter(groups.key(frame.group) for frame in alone)
+        for frame in alone:
+            if uses[groups.key(frame.group)] > 1:
+                frame.group = frame.item.file
+            if frame.source:
+                frame.group = f"source{frame.source + 1}/{frame.group}"
+
+    def make_names_unique(self) -> None:
+        """Within a split, frames whose stems collide get their group, then their path, then their source."""
+        for longer in (
+            lambda frame: f"{frame.group}/{frame.name}",
+            lambda frame: frame.item.file + (f"/{frame.slot}" if frame.item.video else ""),
+            lambda frame: f"source{frame.source + 1}/{frame.name}",
+        ):
+            clashing = []
+            for split in {frame.split for frame in self.frames}:
+                uses = Counter(frame.name for frame in self.frames if frame.split == split)
+                clashing += [frame for frame in self.frames if frame.split == split and uses[frame.name] > 1]
+            if not clashing:
+                return
+            for frame in clashing:
+                frame.name = longer(frame)
+
+
+def _thumbnails(records: pa.Table) -> np.ndarray:
+    content = records["thumbnail"].chunk(0).buffers()[1]
+    return np.frombuffer(content, np.uint8, len(records) * THUMBNAIL**2).reshape(-1, THUMBNAIL, THUMBNAIL)

@@ -1,0 +1,149 @@
+"""Turns packed shards into a dataset's index: its frames, groups, splits and finished labels.
+
+The index is a folder of `frames.arrow`, `layout.npy`, `labels.runs` and, written last, `about.json`.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from pupiltune_spaces.data import DataSettings
+from pupiltune_spaces.files import replacing, write_text
+from pupiltune_trainables.data import classes, groups, leaks, splits, summary
+from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data.frames import PackedFrames
+from pupiltune_trainables.data.items import KEPT_OUT, SPLITS, TEST, Frame
+from pupiltune_trainables.data.layers import Layer
+from pupiltune_trainables.data.pack import Shard, write_arrow
+from pupiltune_trainables.data.scan import Scan
+
+SPLIT_CODES = (*SPLITS, KEPT_OUT)
+
+
+def _layout(classes: int) -> np.dtype:
+    """What a run needs to know of each frame."""
+    return np.dtype(
+        [
+            *((name, np.int32) for name in ("shard", "slot", "height", "width", "source", "group", "unit")),
+            *((name, np.int64) for name in ("first_run", "runs")),
+            ("content", np.uint64),
+            ("split", np.uint8),  # into SPLIT_CODES
+            ("labeled", bool),
+            ("own_test", bool),  # in a test split that the user made
+            ("shows", bool, (classes,)),
+        ]
+    )
+
+
+def build(
+    folder: Path, scans: list[Scan], shards: list[Shard], settings: DataSettings, findings: Findings
+) -> None:
+    """Raises one InputError with every problem, those already in `findings` included."""
+    where = " + ".join(str(scan.source.path) for scan in scans)
+    packed = PackedFrames(shards, settings, findings)
+    frames = packed.frames
+    if not any(frame.labeled for frame in frames):
+        if not findings.counts:
+            rule = (
+                "Some images need labels: masks of the same name in labels/ beside images/, "
+                "or a Supervisely, COCO or VGG Image Annotator export."
+            )
+            findings.problem(rule, " ".join([f"None of {len(frames):,} images has one.", *findings.notes]))
+        findings.raise_problems(where)
+    names, painters = classes.resolve(scans, packed.censuses, settings, findings)
+    layout = np.zeros(len(frames), _layout(len(names)))
+    layout["own_test"] = [frame.split == TEST for frame in frames]
+    layout["labeled"] = [frame.labeled for frame in frames]
+    with replacing(folder / "labels.runs") as scratch:
+        pixels, digest = _write_labels(scratch, packed, painters, layout, findings)
+    if not layout["shows"][:, 1:].any() and not findings.counts:
+        rule = (
+            "The labels must show some class other than the background. Check data.classes and data.mapping."
+        )
+        findings.problem(rule, f"no pixel belongs to {', '.join(names[1:]) or 'one'}")
+
+    layout["group"], aliases = packed.group()
+    anchors = layout["labeled"] | np.array([frame.split is not None for frame in frames])
+    ties = leaks.tie(layout["group"], aliases, anchors, packed.thumbnails)
+    leaks.report(frames, layout["group"], aliases, ties, findings)
+    volumes = [_volume(frame, scans[frame.source].source.volume, findings) for frame in frames]
+    findings.raise_problems(where)
+
+    splits.assign(frames, ties, layout["shows"], settings, findings)
+    unmatched = splits.report_pool(frames, ties, findings)
+    packed.make_names_unique()
+    layout["unit"], layout["split"] = ties.units, [SPLIT_CODES.index(str(frame.split)) for frame in frames]
+    table = _table(frames, volumes, scans)
+    for batch in table.drop_columns("source").to_batches(1024):
+        digest.update(json.dumps(batch.to_pydict()).encode())
+    digest.update(json.dumps(names).encode())
+    for column in ("content", "height", "width", "source", "unit"):
+        digest.update(layout[column].tobytes())
+    described = summary.describe(frames, layout, pixels, names, scans, ties, findings)
+    described |= {"dropped": packed.dropped, "held_out_without_pool": unmatched, "notes": findings.notes}
+    write_arrow(folder / "frames.arrow", table)
+    with replacing(folder / "layout.npy") as scratch:
+        np.save(scratch, layout)
+    about = {"digest": digest.hexdigest(), "shards": [shard.key for shard in shards], "summary": described}
+    write_text(folder / "about.json", json.dumps(about))
+
+
+def _write_labels(
+    path: Path, packed: PackedFrames, painters: list[classes.Painter], layout: np.ndarray, findings: Findings
+) -> tuple[np.ndarray, xxhash.xxh3_128]:
+    """Fills in the layout. Returns the pixels of each labelled frame and class, and a hash of the labels."""
+    for column in ("shard", "slot", "source"):
+        layout[column] = [getattr(frame, column) for frame in packed.frames]
+    total, pixels, digest = layout["shows"].shape[1], [], xxhash.xxh3_128()
+    first_run = 0
+    with path.open("wb") as file:
+        for rows in np.split(np.arange(len(layout)), np.flatnonzero(np.diff(layout["shard"])) + 1):
+            records = packed.records(int(layout["shard"][rows[0]]))
+            for column in ("height", "width", "content"):
+                layout[column][rows] = records[column].take(layout["slot"][rows]).to_numpy()
+            names, edges = records["names"].to_pylist(), records["edges"].chunk(0)
+            for row in rows[layout["labeled"][rows]].tolist():
+                frame = packed.frames[row]
+                assert frame.item.label
+                parts = zip(names[frame.slot] or [], edges[frame.slot].as_py() or [], strict=True)
+                layers = [Layer(name, np.frombuffer(part, np.uint32)) for name, part in parts]
+                area = int(layout["height"][row]) * int(layout["width"][row])
+                runs = painters[frame.source].runs(layers, frame.item.label.drawn, area)
+                layout["first_run"][row], layout["runs"][row] = first_run, len(runs)
+                first_run += len(runs)
+                file.write(content := runs.tobytes())
+                digest.update(content)
+                pixels.append(np.bincount(runs["value"], runs["length"], total)[:total].tolist())
+    for painter in painters:
+        painter.report(findings)
+    counts = np.array(pixels, np.int64)
+    layout["shows"][layout["labeled"]] = counts > 0
+    return counts, digest
+
+
+def _volume(frame: Frame, pattern: str | None, findings: Findings) -> str | None:
+    volume = groups.capture(pattern, frame.item) if pattern else None
+    if pattern and frame.labeled and volume is None:
+        findings.problem(
+            f"data.volume '{pattern}' must match every labelled image. Widen it.", frame.item.path
+        )
+    return volume
+
+
+def _table(frames: Sequence[Frame], volumes: list[str | None], scans: list[Scan]) -> pa.Table:
+    columns = {
+        "image": pa.array([frame.name for frame in frames], pa.string()),
+        "group": pa.array([frame.group for frame in frames], pa.string()),
+        "volume": pa.array(volumes, pa.string()),
+        "split": pa.array([frame.split for frame in frames], pa.string()),
+        "labeled": pa.array([frame.labeled for frame in frames], pa.bool_()),
+        "source": pa.array([scans[frame.source].name for frame in frames], pa.string()),
+    }
+    for tag in sorted({tag for frame in frames for tag in frame.item.tags or {}}):
+        values = [(frame.item.tags or {}).get(tag) or None for frame in frames]
+        columns[f"tag_{tag}" if tag in columns else tag] = pa.array(values, pa.string())
+    return pa.table(columns)

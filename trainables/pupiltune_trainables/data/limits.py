@@ -1,0 +1,26 @@
+"""Bounds far above real data, so that a damaged or mistaken file is refused before it fills the memory."""
+
+from pathlib import Path
+
+from pupiltune_trainables.data.findings import Problem
+
+PIXELS = 80_000_000
+FILE_BYTES = 1 << 30
+FOLDER_DEPTH = 32
+OUTLINE_PIXELS = 2_000_000
+
+
+def check_pixels(height: int, width: int, path: str) -> None:
+    if height * width > PIXELS:
+        raise too_many_pixels(f"{path} is {width}×{height}")
+
+
+def too_many_pixels(detail: str) -> Problem:
+    return Problem(f"An image or label may have at most {PIXELS:,} pixels. Shrink it or cut it up.", detail)
+
+
+def read_bytes(path: str) -> bytes:
+    if (size := Path(path).stat().st_size) > FILE_BYTES:
+        rule = f"An image or annotation file may have at most {FILE_BYTES >> 30} GiB. Split it up."
+        raise Problem(rule, f"{path} has {size:,} bytes")
+    return Path(path).read_bytes()

@@ -1,0 +1,167 @@
+"""Finds a source's images, videos and labels, without decoding any of them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pupiltune_spaces.data import Source
+from pupiltune_spaces.errors import InputError
+from pupiltune_trainables.data.findings import Findings, count, some
+from pupiltune_trainables.data.formats import coco, folders, manifest, via
+from pupiltune_trainables.data.formats.reading import read_json, reading
+from pupiltune_trainables.data.items import POOL, Item, Label, ending, stem
+from pupiltune_trainables.data.tree import Tree
+
+_PAPERWORK = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|dataset\.yaml|meta\.json|key_id_map\.json)$")
+
+
+@dataclass
+class Scan:
+    source: Source
+    name: str
+    items: list[Item]
+    titles: list[str]  # the classes that the annotation files declare, in their order
+
+
+def scan(source: Source, findings: Findings) -> Scan:
+    assert source.path is not None
+    root = source.path.expanduser().resolve()
+    if not root.is_dir():
+        raise InputError(f"The data folder {source.path} is not a folder that exists. Check the path.")
+    tree = Tree(root, findings)
+    items, labels, others = folders.sort_files(tree, source.label_folder)
+    paired, absent = folders.pair(tree, items, labels, source.label_folder)
+    reader = _AnnotationFiles(tree, source, items, findings)
+    unread = [file for file in others if not _PAPERWORK.search(file) and not reader.read(file)]
+    manifests = (
+        reader.manifests if source.manifest is None else [_locate(name, root) for name in source.manifest]
+    )
+    # A manifest may choose among an image's masks, and may pair files whose names differ.
+    folders.choose_labels(tree, items, paired, Findings() if manifests else findings)
+    for file, label in reader.labels.items():
+        items[file].label = label
+    if manifests:
+        absent = []
+        kept = _listed(manifests, tree, items, absent, findings)
+    else:
+        kept = _without_strays(items.values(), source, findings)
+    _report_absent(absent + reader.absent, source, findings)
+    if unread := [file for file in unread if tree.path(file) not in manifests]:
+        kinds = Counter(ending(file) or "no ending" for file in unread)
+        findings.note(
+            f"Not read: {some([f'{n:,} × {kind}' for kind, n in kinds.items()], 6)}, such as {unread[0]}."
+        )
+    for item in kept if source.split else []:
+        item.split, item.label = source.split, None if source.split == POOL else item.label
+    if not kept:
+        rule = "A data folder must hold images or videos, as in train/images and train/labels."
+        findings.problem(rule, f"{root} has none that can be used")
+    return Scan(source, source.name or root.name, sorted(kept, key=lambda item: item.file), reader.titles)
+
+
+class _AnnotationFiles:
+    """Reads the files that describe many images: COCO, VGG Image Annotator and manifests."""
+
+    def __init__(self, tree: Tree, source: Source, items: dict[str, Item], findings: Findings) -> None:
+        self._tree, self._source, self._items, self._findings = tree, source, items, findings
+        self.labels: dict[str, Label] = {}
+        self.titles: list[str] = []
+        self.manifests: list[str] = []
+        self.absent: list[str] = []
+
+    def read(self, file: str) -> bool:
+        """False if the file is none of these."""
+        path, kind = self._tree.path(file), ending(file)
+        if kind not in (".json", ".csv", ".tsv"):
+            return False
+        with self._findings.collecting():
+            content = read_json(path) if kind == ".json" else via.from_csv(path)
+            if coco.recognises(content):
+                with reading(path, coco.KIND):
+                    self.titles += coco.titles(content).values()
+                self._attach(coco.labels(content, path), file)
+            elif via.recognises(content):
+                self._attach(via.labels(content, path, self._source.attribute), file)
+            elif kind != ".json" and "/" not in file and manifest.recognises(path):
+                self.manifests.append(path)
+                return self._source.manifest is None
+            else:
+                return False
+        return True
+
+    def _attach(self, labels: Iterable[tuple[str, Label]], annotations: str) -> None:
+        split = folders.split_in(stem(annotations))
+        hint = stem(annotations).rpartition("_")[2].casefold()  # instances_val2017.json is for val2017/
+        for written, label in labels:
+            if (file := self._tree.find(written, label.path, hint)) is None:
+                self.absent.append(f"{label.path}: {written}")
+                continue
+            if (earlier := self.labels.setdefault(file, label)).entry != label.entry:
+                rule = "An image must be annotated once. Remove the export that is out of date."
+                self._findings.problem(rule, f"{written} differs between {earlier.path} and {label.path}")
+            item = self._items.setdefault(file, folders.item_for(self._tree, file))
+            if earlier is not label and split and item.split not in (None, split):
+                rule = "An image must be in one split. Remove it from one of the files."
+                self._findings.problem(rule, f"{written} is in {earlier.path} and {label.path}")
+            item.split = item.split or split
+
+
+def _locate(name: str, root: Path) -> str:
+    written = Path(name.replace("\\", "/")).expanduser()
+    for path in (root / written, written):
+        if path.is_file():
+            return str(path.absolute())
+    raise InputError(f"data.manifest names {name}, which is in neither {root} nor the current folder.")
+
+
+def _listed(
+    manifests: list[str], tree: Tree, items: dict[str, Item], absent: list[str], findings: Findings
+) -> list[Item]:
+    listed: dict[str, Item] = {}
+    for path in manifests:
+        with findings.collecting():
+            for item in manifest.read(path, tree, items, absent, findings):
+                if listed.setdefault(item.file, item) != item:
+                    rule = (
+                        "A frame must be listed once. Remove the repeats, "
+                        "or set data.manifest to the lists of one fold: [a_train.csv, a_test.csv]."
+                    )
+                    findings.problem(rule, f"{path} lists {item.file} again")
+    masks = {item.label.path for item in listed.values() if item.label}
+    rest = [item for item in items.values() if item.file not in listed and item.path not in masks]
+    findings.note(f"Frames as listed in {some([Path(path).name for path in manifests])}.")
+    if left := [item.file for item in rest if item.split != POOL]:
+        findings.note(f"Left out, since no list names them: {count(len(left), 'image')}, such as {left[0]}.")
+    return [*listed.values(), *(item for item in rest if item.split == POOL)]
+
+
+def _without_strays(items: Iterable[Item], source: Source, findings: Findings) -> list[Item]:
+    """Where the labelled images lie in image folders, pictures elsewhere are previews or figures."""
+
+    def in_image_folder(item: Item) -> bool:
+        return folders.read_folder(item.file.rpartition("/")[0], source.label_folder).holds == "images"
+
+    items = list(items)
+    labeled = [item for item in items if item.label]
+    if not labeled or not all(map(in_image_folder, labeled)):
+        return items
+    strays = {item.file: None for item in items if item.split != POOL and not in_image_folder(item)}
+    if strays:
+        findings.note(
+            f"Left out, since they are in neither an images/ nor an unlabeled/ folder: "
+            f"{count(len(strays), 'picture')}, such as {next(iter(strays))}."
+        )
+    return [item for item in items if item.file not in strays]
+
+
+def _report_absent(absent: list[str], source: Source, findings: Findings) -> None:
+    if source.missing == "error":
+        rule = (
+            "Each label needs its image, and each listed file must exist. Add them, or set data.missing=skip."
+        )
+        for detail in absent:
+            findings.problem(rule, detail)
+    elif absent:
+        findings.note(f"Skipped for a missing file: {count(len(absent), 'frame')}, such as {absent[0]}.")

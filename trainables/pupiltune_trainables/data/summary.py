@@ -1,0 +1,67 @@
+"""The figures that `data check` shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pupiltune_trainables.data.findings import Findings, count, some
+from pupiltune_trainables.data.items import SPLITS, Frame
+from pupiltune_trainables.data.leaks import Ties
+from pupiltune_trainables.data.scan import Scan
+
+
+def describe(
+    frames: Sequence[Frame],
+    layout: np.ndarray,
+    pixels: np.ndarray,
+    classes: list[str],
+    scans: list[Scan],
+    ties: Ties,
+    findings: Findings,
+) -> dict[str, Any]:
+    """`pixels` counts each class in each labelled frame. What deserves a second look is noted too."""
+    labeled = layout[layout["labeled"]]
+    splits, warnings = {}, []
+    for code, split in enumerate(SPLITS):
+        inside, shown = layout["split"] == code, labeled["split"] == code
+        per_class = {
+            name: {
+                "frames": int(present.sum()),
+                "groups": len(np.unique(labeled["group"][present])),
+                "presence": present.sum() / max(shown.sum(), 1),
+                "pixel_share": pixels[shown, number].sum() / max(pixels[shown].sum(), 1),
+            }
+            for number, name in enumerate(classes)
+            for present in [shown & labeled["shows"][:, number]]
+        }
+        splits[split] = {
+            "labeled": int(shown.sum()),
+            "unlabeled": int(inside.sum() - shown.sum()),
+            "groups": len(np.unique(layout["group"][inside])),
+            "classes": per_class,
+        }
+        if shown.any() and (absent := [name for name in classes[1:] if not per_class[name]["frames"]]):
+            warnings.append(f"Absent from the {split} labels: {some(absent, 6)}.")
+    sources = []
+    for number, scan in enumerate(scans):
+        shows = labeled["shows"][labeled["source"] == number]
+        unlabeled = int((layout["source"] == number).sum()) - len(shows)
+        sources.append({"name": scan.name, "labeled": len(shows), "unlabeled": unlabeled})
+        absent = [name for name, seen in zip(classes[1:], shows.any(0)[1:], strict=True) if not seen]
+        if len(scans) > 1 and len(shows) and absent:
+            warnings.append(f"Absent from the labels of {scan.name}: {some(absent, 6)}.")
+    if pairs := [(frames[a], frames[b]) for a, b in ties.copies if ties.anchors[b]]:
+        findings.note(
+            f"Copies in other groups stay in one split with their originals: {count(len(pairs), 'image')}, "
+            f"such as {pairs[0][0].name} and {pairs[0][1].name}."
+        )
+    findings.notes += warnings
+    return {
+        "classes": classes,
+        "splits": splits,
+        "instances": dict(zip(classes, labeled["shows"].sum(0).tolist(), strict=True)),
+        "sources": sources,
+        "kept_out": int((layout["split"] == len(SPLITS)).sum()),
+        "warnings": warnings,
+    }
