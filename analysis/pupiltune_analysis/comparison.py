@@ -1,0 +1,191 @@
+"""Is A better than B? The verdict, with the paper's per-image tests beside it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pupiltune_analysis import wording
+from pupiltune_analysis.grid import MACRO, METRICS, ScoreGrid
+from pupiltune_analysis.pairing import check_paired, rows_of_split
+from pupiltune_analysis.score_schema import conform
+from pupiltune_analysis.significance import ALPHA, holm, paired_tests, seed_video_test
+from pupiltune_spaces.errors import InputError
+
+
+@dataclass(frozen=True)
+class Comparison(Mapping[str, Any]):
+    """A − B in one metric, for one class or (`class_name` None) the macro mean. Also readable by key."""
+
+    metric: str
+    class_name: str | None
+    split: str | None
+    mean_a: float
+    mean_b: float
+    difference: float
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    """With the 95 % interval, from the test over seeds and videos; None with only one of each."""
+    p_holm: float | None
+    """`p_value` after Holm's correction for the comparisons that it stands among."""
+    degrees_of_freedom: float | None
+    seeds_a: int
+    seeds_b: int
+    groups: int
+    units: int
+    unit: str
+    paired_t: float | None
+    paired_t_p: float | None
+    wilcoxon_p: float | None
+    effect_size: float | None
+    caveats: tuple[str, ...]
+    """What cannot be concluded."""
+    details: tuple["Comparison", ...] = ()
+    """The other metrics, and each class."""
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return (field.name for field in fields(self))
+
+    def __len__(self) -> int:
+        return len(fields(self))
+
+    @property
+    def significant(self) -> bool:
+        return self.p_holm is not None and self.p_holm < ALPHA
+
+    @property
+    def a_leads(self) -> bool:
+        return (self.difference > 0) == METRICS[self.metric].higher_is_better
+
+    def to_dict(self) -> dict[str, Any]:
+        details = [detail.to_dict() for detail in self.details]
+        return {**self, "significant": self.significant, "caveats": list(self.caveats), "details": details}
+
+    def sentence(self, name_a: str, name_b: str) -> str:
+        """What won, by how much, and how sure that is."""
+        decimals = METRICS[self.metric].decimals
+        what = f"{self.class_name or 'macro'} {METRICS[self.metric].title}"
+        means = " against ".join(wording.number(mean, decimals) for mean in (self.mean_a, self.mean_b))
+        gap = wording.number(self.difference, decimals, signed=True)
+        if self.p_value is None:
+            return (
+                f"{name_a} and {name_b} score {means} in {what} ({gap}), but with one seed and one video "
+                "this cannot be told from chance."
+            )
+        p = wording.probability(self.p_holm)
+        evidence = (
+            f"{means} in {what}, a difference of {gap} "
+            f"(95 % interval {wording.interval(self.ci_low, self.ci_high, decimals)}; "
+            f"{'' if self.p_holm == self.p_value else 'Holm-corrected '}p {p if '<' in p else f'= {p}'})"
+        )
+        if not self.significant:
+            return f"No significant difference between {name_a} and {name_b}: {evidence}."
+        verdict = f"{name_a} {'beats' if self.a_leads else 'loses to'} {name_b}"
+        if min(self.seeds_a, self.seeds_b) == 1:
+            verdict += ", as trained here"
+        return f"{verdict}{', on this one video' if self.groups == 1 else ''}: {evidence}."
+
+
+def compare_scores(
+    a: pa.Table, b: pa.Table, *, split: str | None = None, per_volume: bool = False
+) -> Comparison:
+    """A − B in macro Dice. In `details`, Holm's correction runs over the classes of each metric."""
+    a, b = conform(a, "The first set of scores"), conform(b, "The second set of scores")
+    split, a, b = rows_of_split(a, b, split)
+    found = compare_grids(
+        ScoreGrid.of(a, per_volume=per_volume), ScoreGrid.of(b, per_volume=per_volume), split
+    )
+    headline, *details = corrected(found)
+    return replace(headline, details=tuple(details))
+
+
+def compare_grids(a: ScoreGrid, b: ScoreGrid, split: str | None) -> list[Comparison]:
+    """Every metric, macro and per class, that both sides have. Macro Dice comes first."""
+    check_paired(a, b)
+    if not a.by_seed("dice", MACRO).size:
+        raise InputError("No label of the scored images shows a foreground class. Compare another split.")
+    videos = np.unique(np.array(a.groups), return_inverse=True)[1]
+    same_labels = np.allclose(a.count("pixels", MACRO), b.count("pixels", MACRO), rtol=1e-9)
+    found = (
+        _compare(a, b, metric, name, videos, split, same_labels)
+        for metric in METRICS
+        for name in (MACRO, *a.classes)
+    )
+    return [comparison for comparison in found if comparison is not None]
+
+
+def corrected(comparisons: list[Comparison]) -> list[Comparison]:
+    """Applies Holm's correction within each family: one metric's macro means, or its classes."""
+    families: dict[tuple[str, bool], dict[int, float]] = {}
+    for index, comparison in enumerate(comparisons):
+        if comparison.p_value is not None:
+            family = (comparison.metric, comparison.class_name is MACRO)
+            families.setdefault(family, {})[index] = comparison.p_value
+    p_holm: dict[int, float] = {}
+    for p_values in families.values():
+        p_holm.update(zip(p_values, holm(list(p_values.values())), strict=True))
+    return [replace(comparison, p_holm=p_holm.get(index)) for index, comparison in enumerate(comparisons)]
+
+
+def _compare(
+    a: ScoreGrid,
+    b: ScoreGrid,
+    metric: str,
+    name: str | None,
+    videos: np.ndarray,
+    split: str | None,
+    same_labels: bool,
+) -> Comparison | None:
+    first, second = a.values(metric, name), b.values(metric, name)
+    shown = ~(np.isnan(first).any(axis=0) | np.isnan(second).any(axis=0))
+    if not shown.any():
+        return None
+    first, second = first[:, shown], second[:, shown]
+    # Units are sorted by video, so each video is one stretch.
+    _, starts, frames = np.unique(videos[shown], return_index=True, return_counts=True)
+    terms = [first - second] if a.seeds == b.seeds else [first, -second]
+    difference = float(first.mean() - second.mean())
+    low = high = p_value = freedom = None
+    if max(len(frames), len(first), len(second)) > 1:
+        estimate = seed_video_test([np.add.reduceat(term, starts, axis=1) / frames for term in terms], frames)
+        low, high = difference - float(estimate.margin), difference + float(estimate.margin)
+        p_value, freedom = float(estimate.p_value), float(estimate.degrees_of_freedom)
+    return Comparison(
+        metric=metric,
+        class_name=name,
+        split=split,
+        mean_a=float(first.mean()),
+        mean_b=float(second.mean()),
+        difference=difference,
+        ci_low=low,
+        ci_high=high,
+        p_value=p_value,
+        p_holm=p_value,
+        degrees_of_freedom=freedom,
+        seeds_a=len(first),
+        seeds_b=len(second),
+        groups=len(frames),
+        units=int(shown.sum()),
+        unit=a.unit,
+        caveats=_caveats(len(first), len(second), len(frames), same_labels),
+        **asdict(paired_tests(first.mean(axis=0) - second.mean(axis=0))),
+    )
+
+
+def _caveats(seeds_a: int, seeds_b: int, videos: int, same_labels: bool) -> tuple[str, ...]:
+    applies = {
+        "With one seed, the result is about these two trained models. It cannot be concluded that training "
+        "again would rank them the same way.": seeds_a == seeds_b == 1,
+        "One side is a single model, taken as fixed. Nothing can be concluded about how it would score if "
+        "trained again.": (seeds_a == 1) != (seeds_b == 1),
+        "With one video or patient, nothing can be concluded about any other.": videos == 1,
+        "The two sides' labels differ in their number of pixels. Unless both were scored against the same "
+        "labels at the same size, the difference is not the models' alone.": not same_labels,
+    }
+    return tuple(caveat for caveat, holds in applies.items() if holds)
