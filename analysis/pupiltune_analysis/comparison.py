@@ -63,6 +63,26 @@ class Comparison(Mapping[str, Any]):
     def a_leads(self) -> bool:
         return (self.difference > 0) == METRICS[self.metric].higher_is_better
 
+    def swapped(self) -> "Comparison":
+        """B − A."""
+
+        def minus(value: float | None) -> float | None:
+            return None if value is None else -value
+
+        return replace(
+            self,
+            mean_a=self.mean_b,
+            mean_b=self.mean_a,
+            seeds_a=self.seeds_b,
+            seeds_b=self.seeds_a,
+            difference=-self.difference,
+            ci_low=minus(self.ci_high),
+            ci_high=minus(self.ci_low),
+            paired_t=minus(self.paired_t),
+            effect_size=minus(self.effect_size),
+            details=tuple(detail.swapped() for detail in self.details),
+        )
+
     def to_dict(self) -> dict[str, Any]:
         details = [detail.to_dict() for detail in self.details]
         return {**self, "significant": self.significant, "caveats": list(self.caveats), "details": details}

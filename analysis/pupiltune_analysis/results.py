@@ -67,6 +67,6 @@ class Results:
     notes: Sequence[str]
     """Caveats that a reader must see. They name no file, patient or video."""
     importance: Mapping[str, Mapping[str, float]]
-    """Per searched method, each setting's share of the variation in validation Dice."""
+    """Per searched method, each setting's share in what sets the best trials apart."""
     samples: Callable[[str], Sequence[Sample]]
     """A run's best, median and worst test frames."""

@@ -1,5 +1,7 @@
 """Scores, comparisons and a study's results in the terminal. No text is ever parsed as markup."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pyarrow.compute as pc
 from rich import box
@@ -8,10 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from pupiltune_analysis import score_sheets, wording
+from pupiltune_analysis.answer import answer, caveats
 from pupiltune_analysis.comparison import Comparison
 from pupiltune_analysis.grid import MACRO, METRICS, ScoreGrid
+from pupiltune_analysis.results import Results
 from pupiltune_analysis.score_schema import conform
 from pupiltune_analysis.sheet import Sheet, Strong
+from pupiltune_analysis.summary import Summary, summarise
+from pupiltune_analysis.table_sheets import macro_sheet
 
 
 def print_scores(scores: pa.Table, *, per_volume: bool = False, console: Console | None = None) -> None:
@@ -56,8 +62,21 @@ def print_comparison(
         _print_sheet(sheet, console)
 
 
+def print_results(results: Results | Summary, console: Console | None = None) -> None:
+    """The answer in a sentence, then each table in brief."""
+    console, summary = console or Console(), summarise(results)
+    console.print(Text(" ".join(answer(summary)), "bold"))
+    for caveat in caveats(summary):
+        console.print(Text(caveat, "yellow"))
+    for table in summary.tables:
+        sheet = macro_sheet(table).without("Reference", "IoU", "Missed", "False structures", "Published Dice")
+        if console.width < 110:
+            sheet = sheet.without("HD95")
+        _print_sheet(replace(sheet, notes=table.remarks), console)
+
+
 def _print_sheet(sheet: Sheet, console: Console) -> None:
-    sheet = sheet.without_empty_columns(wording.NONE)
+    sheet = sheet.without_empty_columns()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, title in enumerate(sheet.header):
         words = index < sheet.text_columns

@@ -33,3 +33,12 @@ def mean_count(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def setting(value: object) -> str:
+    """A setting's value, short enough for a cell or an axis."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(setting, value))
+    return NONE if value is None else str(value)

@@ -1,0 +1,1 @@
+"""The report's figures. Each module yields charts, and none when it has nothing to show."""

@@ -1,0 +1,124 @@
+"""A study's results without patients' images, and without the names of files, folders and groups."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import pyarrow.compute as pc
+
+from pupiltune_analysis import wording
+from pupiltune_analysis.results import Results, Row
+from pupiltune_analysis.summary import Summary, TableSummary
+
+_PATH = re.compile(r"[/\\]|\.(py|pt|pth|ckpt|safetensors|ya?ml|json|csv|txt|png|jpe?g)\b", re.IGNORECASE)
+_PATH_IN_TEXT = re.compile(r"(?<![\w/])(~|\.{1,2}|[A-Za-z]:)?[/\\]\w\S*")
+_WORD = re.compile(r"[\w-]+")
+# The only `data` settings that are known to name nothing.
+_PUBLIC_DATA_KEYS = ("data.task", "data.size", "data.classes")
+_MODEL_NAMES = ("model.arch", "model.encoder")
+
+
+def anonymous(summary: Summary) -> Summary:
+    """The same numbers. What is not known to be harmless, such as error texts, is left out."""
+    results = summary.results
+    masks = _Masks(results)
+    splits = results.data.get("splits", {})
+    public = replace(
+        results,
+        title=f"{results.kind.capitalize()} study",
+        data={
+            "splits": {masks.text(name): _counts(split) for name, split in splits.items()},
+            "instances": _counts(results.data.get("instances", {})),
+        },
+        notes=[masks.text(note) for note in results.notes],
+        versions={name: masks.text(version) for name, version in results.versions.items()},
+        importance={masks.value("method", method): shares for method, shares in results.importance.items()},
+        samples=lambda run: [],
+    )
+    trials = {trial["run"]: masks.trial(trial) for trial in summary.trials}
+    return Summary(public, list(trials.values()), [_table(table, masks, trials) for table in summary.tables])
+
+
+class _Masks:
+    """Gives each private value a neutral name, the same wherever it appears."""
+
+    def __init__(self, results: Results) -> None:
+        columns = [name for name in ("group", "volume", "image") if name in results.scores.column_names]
+        names = [name for column in columns for name in pc.unique(results.scores[column]).to_pylist()]
+        for row in (row for table in results.tables for row in table.rows):
+            if isinstance(groups := row.levels.get("data.labeled"), list):
+                names += groups
+        # A bare number is as likely to be a setting. Rows that list such groups get new labels instead.
+        self._names = {name for name in map(str, filter(None, names)) if not name.isdigit()}
+        self._phrases = sorted((name for name in self._names if not _WORD.fullmatch(name)), key=len)[::-1]
+        self._stand_ins: dict[str, dict[str, str]] = {}
+
+    def text(self, text: str) -> str:
+        for phrase in self._phrases:
+            text = text.replace(phrase, "(hidden)")
+        text = _PATH_IN_TEXT.sub("(hidden)", text)
+        return _WORD.sub(lambda word: "(hidden)" if word[0] in self._names else word[0], text)
+
+    def value(self, key: str, value: Any) -> Any:
+        if value is None or isinstance(value, int | float):
+            return value
+        text = str(value)
+        if key.startswith("data.") and key not in _PUBLIC_DATA_KEYS:
+            private = not re.fullmatch(r"[1-9]\d*|null|None|all", text) or key not in (
+                "data.labeled",
+                "data.unlabeled",
+            )
+        else:
+            private = self.text(text) != text or (key not in _MODEL_NAMES and bool(_PATH.search(text)))
+        if not private:
+            return value
+        known = self._stand_ins.setdefault(key, {})
+        size = (
+            f" ({wording.counted(len(value), 'group')})"
+            if key == "data.labeled" and isinstance(value, list)
+            else ""
+        )
+        return known.setdefault(text, f"choice {len(known) + 1}{size}")
+
+    def trial(self, trial: dict[str, Any]) -> dict[str, Any]:
+        masked = {
+            key: self.value(key, value) for key, value in trial.items() if "." in key or key == "method"
+        }
+        return trial | masked | {"error": None}
+
+
+def _table(table: TableSummary, masks: _Masks, trials: dict[str, dict[str, Any]]) -> TableSummary:
+    plans = [_row(row.plan, masks) for row in table.rows]
+    uses = Counter(plan.label for plan in plans)
+    labels = {
+        row.plan.label: plan.label if uses[plan.label] == 1 else f"{plan.label} (row {number})"
+        for number, (row, plan) in enumerate(zip(table.rows, plans, strict=True), start=1)
+    }
+    rows = [
+        replace(
+            row,
+            plan=plan.model_copy(
+                update={"label": labels[row.plan.label], "reference": labels.get(plan.reference or "")}
+            ),
+            trials=[trials[trial["run"]] for trial in row.trials],
+        )
+        for row, plan in zip(table.rows, plans, strict=True)
+    ]
+    plan = table.plan.model_copy(
+        update={"name": masks.text(table.plan.name), "rows": [row.plan for row in rows]}
+    )
+    return TableSummary(plan, masks.text(table.split), rows)
+
+
+def _row(row: Row, masks: _Masks) -> Row:
+    levels = {key: masks.value(key, value) for key, value in row.levels.items()}
+    method, label = masks.value("method", row.method), masks.text(row.label)
+    if levels != row.levels or method != row.method:
+        named = (f"{key}={wording.setting(value)}" for key, value in levels.items() if key != "method.name")
+        label = ", ".join([method, *named])
+    return row.model_copy(update={"levels": levels, "method": method, "label": label})
+
+
+def _counts(values: Any) -> dict[str, int]:
+    return {key: value for key, value in values.items() if isinstance(value, int)}
