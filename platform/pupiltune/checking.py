@@ -77,7 +77,7 @@ def _show(summary: dict[str, Any]) -> None:
     for note in summary["notes"]:
         console.print(note, style="yellow" if note in summary["warnings"] else None, soft_wrap=True)
     if chosen := summary.get("selection"):
-        line = "A run uses {labeled:,} labelled, {unlabeled:,} unlabelled, {val:,} validation and {test:,} test frames."
+        line = "Frames in a run: {labeled:,} labelled, {unlabeled:,} unlabelled, {val:,} val, {test:,} test."
         console.print(line.format(**chosen), soft_wrap=True)
     console.print(f"Contact sheet: {summary['sheet']}", soft_wrap=True)
 

@@ -36,20 +36,31 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _as_table(value: Any) -> Any:
-    """Brings `{iris: 1}` and `{iris: [255, 0, 0]}` into the form `{label value: class name}`."""
+def _is_label_value(text: Any) -> bool:
+    return bool(re.fullmatch(r"\d+|#[0-9a-fA-F]{6}", str(text)))
+
+
+def _as_colour(value: Any) -> Any:
+    """`[255, 0, 0]` and `255,0,0` are `#ff0000`."""
+    parts = re.fullmatch(r"[\[(]?(\d+), *(\d+), *(\d+)[\])]?", str(value))
+    if parts and all(int(part) < 256 for part in parts.groups()):
+        return "#" + bytes(map(int, parts.groups())).hex()
+    return value
+
+
+def _as_table(value: Any, *, either_way: bool) -> Any:
+    """`{label value: class name}`, with `either_way` also from `{iris: 1}` or `{iris: [255, 0, 0]}`."""
     if not isinstance(value, dict):
         return value
-    table = {}
-    for key, name in value.items():
-        if name is None:
-            raise ValueError(f"{key} has no value. Give it one, and put a colour in quotes: '#ff0000'")
-        if isinstance(name, list | tuple):
-            if len(name) != 3 or not all(isinstance(part, int) and 0 <= part < 256 for part in name):
-                raise ValueError(f"{key}: {name} is not [red, green, blue]. Write one `value: class` each")
-            name = "#" + bytes(name).hex()
-        if re.fullmatch(r"\d+|#[0-9a-fA-F]{6}", str(name)) and not str(key).isdecimal():
-            key, name = name, key
+    table: dict[str, str] = {}
+    for key, name in ((_as_colour(key), _as_colour(name)) for key, name in value.items()):
+        if either_way and _is_label_value(name) and not _is_label_value(key):
+            key, name = name, str(key)
+        if not isinstance(name, str) or _is_label_value(name):
+            raise ValueError(
+                f"`{key}: {name}` names no class. Write pairs such as `1: iris` or `'#ff0000': iris`, "
+                "with colours in quotes"
+            )
         if str(key) in table:
             raise ValueError(f"{key} is given two classes, {table[str(key)]} and {name}. Keep one")
         table[str(key)] = name
@@ -77,8 +88,8 @@ class Source(Settings):
     manifest: Texts | None = None
     label_folder: Text | None = None
     attribute: Text | None = None
-    classes: list[Text] | dict[str, Text] | None = None
-    mapping: ReadyMapping | dict[str, Text] | None = None
+    classes: list[Text] | dict[str, str] | None = None
+    mapping: ReadyMapping | dict[str, str] | None = None
     ignore: Texts | None = None
     order: Texts | None = None
     threshold: PositiveInt | None = None
@@ -114,14 +125,14 @@ class Source(Settings):
                 raise ValueError(
                     f"{repeated[0]} is listed twice. To merge ids, write a mapping: {{1: tool, 2: tool}}"
                 )
-        return _as_table(classes)
+        return _as_table(classes, either_way=True)
 
     @field_validator("mapping", mode="before")
     @classmethod
     def _read_mapping(cls, mapping: Any) -> Any:
         if isinstance(mapping, str) and mapping not in get_args(ReadyMapping):
             raise ValueError(f"{mapping} is not a ready mapping. {suggest(mapping, get_args(ReadyMapping))}")
-        return _as_table(mapping)
+        return _as_table(mapping, either_way=False)
 
     @field_validator("group", "volume")
     @classmethod

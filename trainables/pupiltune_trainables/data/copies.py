@@ -15,7 +15,7 @@ from pupiltune_trainables.data.fitting import THUMBNAIL
 LEAST_CORRELATION = 0.985
 LEAST_AGREEMENT = 0.6
 LEAST_CONTRAST = 0.5  # grey levels; blank frames are alike without being copies
-_BAND, _BLOCK = 12, 1024
+_BAND, _BLOCK = 12, 256
 
 _waves = np.arange(_BAND)
 _COSINES = np.cos(np.pi * np.outer(_waves, np.arange(THUMBNAIL) + 0.5) / THUMBNAIL).astype(np.float32)
@@ -45,6 +45,15 @@ def find(thumbnails: Thumbnails, groups: np.ndarray, anchors: np.ndarray) -> lis
     return pairs
 
 
+def in_sequence(thumbnails: Thumbnails, rows: np.ndarray) -> bool:
+    """Whether pictures are much like the next and less like distant ones, as a video's or a volume's are."""
+    if len(rows := rows[: 2 * _BLOCK]) < 20:
+        return False
+    patterns = _patterns(thumbnails(rows))
+    near, far = (np.median((patterns * np.roll(patterns, by, 0)).sum((1, 2))) for by in (1, len(rows) // 2))
+    return bool(near >= 0.7 and near - far >= 0.15)
+
+
 def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
     return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
 
@@ -57,7 +66,7 @@ def _patterns(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def _signatures(thumbnails: np.ndarray) -> np.ndarray:
-    """A flip changes signs and a turn transposes, so two signatures agree at least as well as their patterns."""
+    """A flip changes signs and a turn transposes, so signatures agree at least as well as patterns do."""
     sizes = np.abs(_patterns(thumbnails))
     swapped = sizes.transpose(0, 2, 1)
     return np.where(_UPPER, np.maximum(sizes, swapped), np.minimum(sizes, swapped)).reshape(len(sizes), -1)

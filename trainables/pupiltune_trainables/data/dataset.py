@@ -2,20 +2,20 @@
 
 import copy
 import json
-from functools import cache, cached_property, lru_cache
+import tempfile
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
+from pupiltune_trainables.data import index
 from pupiltune_trainables.data.defaults import with_dataset_yaml
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.fitting import Fitting, pick
-from pupiltune_trainables.data.index import build
 from pupiltune_trainables.data.layers import IGNORE, RUN
 from pupiltune_trainables.data.pack import Shard, pack, pack_folder, plan, read_arrow
 from pupiltune_trainables.data.scan import Scan, scan
@@ -23,7 +23,7 @@ from pupiltune_trainables.data.scan import Scan, scan
 __all__ = ["IGNORE", "Dataset", "open_dataset", "with_dataset_yaml"]
 
 _OPEN_SHARDS = 128  # each holds a file descriptor
-_SELECTION_KEYS = {"labeled", "unlabeled", "folds", "fold", "weight"}
+_LARGE_POOL, _VIDEO_COST = 3000, 300  # in images
 
 
 def open_dataset(settings: DataSettings, *, progress: bool = False) -> "Dataset":
@@ -34,44 +34,34 @@ def open_dataset(settings: DataSettings, *, progress: bool = False) -> "Dataset"
     scans = [scan(source, findings) for source in settings.all_sources]
     shards = plan(scans, settings)
     try:
-        folder = pack_folder() / _index_key(scans, shards, settings, findings)
+        folder = pack_folder() / index.key(scans, shards, settings, findings)
         pack_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # patients' images
+        _check_labels_first(scans, shards, settings, findings, progress=progress)
         pack(shards, progress=progress)
-        if findings.counts or not _is_whole(folder):
-            build(folder, scans, shards, settings, findings)
+        if findings.counts or not index.is_whole(folder):
+            index.build(folder, scans, shards, settings, findings)
     except OSError as error:
         raise InputError(
-            f"Packing into {pack_folder()} failed: {error}. Make room there, or set PUPILTUNE_CACHE to another folder."
+            f"Packing into {pack_folder()} failed: {error}. "
+            "Make room there, or set PUPILTUNE_CACHE to another folder."
         ) from None
     return Dataset(settings, folder.name, json.loads((folder / "about.json").read_bytes())["digest"])
 
 
-def _is_whole(folder: Path) -> bool:
-    return all(
-        (folder / name).exists() for name in ("about.json", "frames.arrow", "layout.npy", "labels.runs")
-    )
-
-
-def _index_key(scans: list[Scan], shards: list[Shard], settings: DataSettings, findings: Findings) -> str:
-    keys = settings.model_dump_json(exclude=_SELECTION_KEYS | {"path"})
-    key = xxhash.xxh3_128(
-        repr((_code_hash(), keys, findings.notes, [found.titles for found in scans])).encode()
-    )
-    for shard in shards:
-        key.update(
-            repr(
-                (shard.key, [(item.file, item.split, item.group, item.tags) for item in shard.items])
-            ).encode()
-        )
-    return key.hexdigest()
-
-
-@cache
-def _code_hash() -> str:
-    """An index takes moments to build, so none is kept across a change of the code that builds it."""
-    return xxhash.xxh3_64_hexdigest(
-        b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    )
+def _check_labels_first(
+    scans: list[Scan], shards: list[Shard], settings: DataSettings, findings: Findings, *, progress: bool
+) -> None:
+    """A mistake in the labels or splits must not wait for a large pool to be packed."""
+    pool = [shard for shard in shards if not shard.items[0].label and not shard.is_packed()]
+    if sum(_VIDEO_COST if shard.is_video else len(shard.items) for shard in pool) < _LARGE_POOL:
+        return
+    labeled = [shard for shard in shards if shard.items[0].label]
+    pack(labeled, progress=progress)
+    with tempfile.TemporaryDirectory(dir=pack_folder()) as scratch:
+        try:
+            index.build(Path(scratch), scans, labeled, settings, copy.deepcopy(findings))
+        except InputError as error:
+            raise InputError(f"{error}\nThe unlabelled frames are read once these are mended.") from None
 
 
 @lru_cache(maxsize=_OPEN_SHARDS)
@@ -103,7 +93,7 @@ class Dataset:
     @cached_property
     def _folder(self) -> Path:
         """On another machine, or once the cache is deleted, the data is packed again."""
-        if not _is_whole(self._cache / self._key):
+        if not index.is_whole(self._cache / self._key):
             again = open_dataset(self._settings)
             if again.digest != self.digest:
                 raise InputError(

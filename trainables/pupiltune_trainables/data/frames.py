@@ -1,6 +1,5 @@
-"""The packed frames that a study keeps, with their names and groups."""
+"""The packed frames that a study keeps, and what their labels hold."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -8,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from pupiltune_spaces.data import DataSettings
-from pupiltune_trainables.data import groups
 from pupiltune_trainables.data.census import Census
 from pupiltune_trainables.data.findings import Findings, count
 from pupiltune_trainables.data.fitting import THUMBNAIL
@@ -21,7 +19,7 @@ MOST_EMPTY = 1 / 3
 
 class PackedFrames:
     def __init__(self, shards: Sequence[Shard], settings: DataSettings, findings: Findings) -> None:
-        self.records = lru_cache(maxsize=64)(lambda shard: shards[shard].records())
+        self.records = lru_cache(maxsize=4)(lambda shard: shards[shard].records())
         self.frames: list[Frame] = []
         self.censuses = [Census() for _ in settings.all_sources]
         self.dropped = dict.fromkeys(["blank", "blurred", "repeated"], 0)
@@ -33,7 +31,8 @@ class PackedFrames:
             kept = count(sum(frame.item.video for frame in self.frames), "frame")
             dropped = ", ".join(f"{frames:,} {why}" for why, frames in self.dropped.items())
             findings.note(
-                f"{count(videos, 'video')}, one frame every {settings.video_seconds:g} s: {kept} kept; dropped {dropped}."
+                f"{count(videos, 'video')}, one frame every {settings.video_seconds:g} s: "
+                f"{kept} kept; dropped {dropped}."
             )
         self._settle_empty()
         self._settle_splits()
@@ -93,7 +92,7 @@ class PackedFrames:
                 f"{len(empty):,} of {labeled:,} annotated images have no shapes, such as {empty[0].item.file}"
             )
             if source.empty is None and len(empty) > MOST_EMPTY * labeled:
-                rule = "Say what images without shapes are: data.empty=unlabeled (not done yet) or data.empty=background."
+                rule = "Images without shapes may be undone or empty. Set data.empty=unlabeled or background."
                 self._findings.problem(rule, which)
             self._findings.note(f"{which}. They count as {source.empty or 'background'} (data.empty).")
             for frame in empty:
@@ -110,50 +109,6 @@ class PackedFrames:
                 frame.split = TRAIN if frame.source in chosen else None
             elif not frame.labeled and frame.split not in (VAL, TEST):
                 frame.split = None
-
-    def group(self) -> tuple[np.ndarray, np.ndarray]:
-        """Gives each frame its group, in one spelling. Returns the numbers of the groups and of the aliases."""
-        for number, source in enumerate(self._settings.all_sources):
-            own = [frame for frame in self.frames if frame.source == number]
-            alone = groups.assign(own, source, self._findings)
-            self._tell_apart(alone)
-            for frame in own if source.own_groups else []:
-                frame.group, frame.alias = f"{source.name or f'source{number + 1}'}/{frame.group}", None
-        numbers: dict[str, int] = {}
-        spelled: dict[int, str] = {}
-        found = np.empty((2, len(self.frames)), np.int32)
-        for labeled in (True, False):  # the labelled frames' spelling wins
-            for row, frame in enumerate(self.frames):
-                if frame.labeled == labeled:
-                    found[0, row] = group = numbers.setdefault(groups.key(frame.group), len(numbers))
-                    found[1, row] = numbers.setdefault(groups.key(frame.alias or frame.group), len(numbers))
-                    frame.group = spelled.setdefault(group, frame.group)
-        return found[0], found[1]
-
-    def _tell_apart(self, alone: list[Frame]) -> None:
-        """Numbering that restarts in each split or source does not make one group of two images."""
-        uses = Counter(groups.key(frame.group) for frame in alone)
-        for frame in alone:
-            if uses[groups.key(frame.group)] > 1:
-                frame.group = frame.item.file
-            if frame.source:
-                frame.group = f"source{frame.source + 1}/{frame.group}"
-
-    def make_names_unique(self) -> None:
-        """Within a split, frames whose stems collide get their group, then their path, then their source."""
-        for longer in (
-            lambda frame: f"{frame.group}/{frame.name}",
-            lambda frame: frame.item.file + (f"/{frame.slot}" if frame.item.video else ""),
-            lambda frame: f"source{frame.source + 1}/{frame.name}",
-        ):
-            clashing = []
-            for split in {frame.split for frame in self.frames}:
-                uses = Counter(frame.name for frame in self.frames if frame.split == split)
-                clashing += [frame for frame in self.frames if frame.split == split and uses[frame.name] > 1]
-            if not clashing:
-                return
-            for frame in clashing:
-                frame.name = longer(frame)
 
 
 def _thumbnails(records: pa.Table) -> np.ndarray:

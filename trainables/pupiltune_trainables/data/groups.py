@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pupiltune_spaces.data import Source
+import numpy as np
+
 from pupiltune_trainables.data import known
-from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data.findings import Findings, count
 from pupiltune_trainables.data.items import POOL, Frame, Item
+from pupiltune_trainables.data.scan import Scan
 
 _CASE = re.compile(r"(?i)(?<![a-z])(?:case|patient|pat|subject|video|vid|surgery)[-_ ]?\d+")
 _ROBOFLOW = re.compile(r"(?i)(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-f]+$")
@@ -16,7 +18,8 @@ _NUMBERED = re.compile(
     r"(?i)(.+?)(?:[-_ .]+(?:(?:frame|slice|img|image|f|t)[-_ ]?)?\d+|[-_ ](?:left|right|od|os))"
 )
 _SAYS_NOTHING = re.compile(
-    r"(?i)(?:(?:img|image|frame|photo|pic|picture|dsc|scan|slice|sample|train|val|valid|test|unlabell?ed)[-_ ]?)+"
+    r"(?i)(?:(?:img|image|frame|photo|pic|picture|dsc|scan|slice|sample"
+    r"|train|val|valid|test|unlabell?ed)[-_ ]?)+"
 )
 _BY_NAME, _BY_FOLDER, _ALONE = "the file names", "the folders", "nowhere"
 
@@ -37,56 +40,62 @@ def capture(pattern: str, item: Item) -> str | None:
     return None
 
 
-def assign(frames: Sequence[Frame], source: Source, findings: Findings) -> list[Frame]:
-    """Sets the group and alias of one source's frames. Returns those that are a group by themselves."""
-    depth = _folder_depth({frame.item.place for frame in frames if frame.item.split != POOL})
-    pool_depth = _folder_depth({frame.item.place for frame in frames if frame.item.split == POOL})
-    prefixes = {_prefix(frame.item.stem) for frame in frames if frame.item.split != POOL}
-    # One word before every number, as in BloodImage_001, names the dataset and not a video.
-    title = prefixes.pop() if len(prefixes) == 1 else None
-    title = None if re.search(r"\d", title or "") else title
-    alone, examples, rules = [], {}, Counter[str]()
+def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarray:
+    """Sets the group and alias of one source's frames. Returns which of them are a group by themselves."""
+    pattern, guesser = scan.source.group, _Guesser(scan.items)
+    rules, examples = [], {}
+    by_pattern = f"data.group '{pattern}'"
     for frame in frames:
         item = frame.item
-        if source.group and (captured := capture(source.group, item)):
-            frame.group, rule = captured, f"data.group '{source.group}'"
+        if pattern and (captured := capture(pattern, item)):
+            frame.group, rule = captured, by_pattern
         elif item.group:
             frame.group, rule = item.group, "the manifest"
         else:
-            if source.group and not item.video:
-                findings.problem(f"data.group '{source.group}' must match every image. Widen it.", item.path)
-            frame.group, frame.alias, rule = _guess(item, pool_depth if item.split == POOL else depth, title)
-        if rule == _ALONE:
-            alone.append(frame)
-        rules[rule] += 1
-        examples.setdefault(rule, f"{item.file} is in {frame.group}")
-    for rule, _ in rules.most_common():
+            if pattern and not item.video:
+                findings.problem(f"{by_pattern} must match every image. Widen it.", item.path)
+            frame.group, frame.alias, rule = guesser.guess(item)
+        rules.append(rule)
+        if rule not in examples:
+            examples[rule] = f"{item.file} is in {frame.group}"
+    for rule, cases in Counter(rules).most_common():
         if rule == _ALONE:
             findings.note(
-                f"Groups: no video or patient shows in {rules[rule]:,} names, so each image is its own group "
-                f"({examples[rule]}). If some belong together, set data.group, or they may leak across splits."
+                f"No video or patient shows in {count(cases, 'name')}, so each is a group of its own: "
+                f"{examples[rule]}. If some belong together, set data.group."
             )
         else:
             findings.note(f"Groups come from {rule}: {examples[rule]}.")
-    return alone
+    return np.array([rule == _ALONE for rule in rules], bool)
 
 
-def _guess(item: Item, depth: int | None, title: str | None) -> tuple[str, str | None, str]:
-    """Group, alias and rule."""
-    name = _ROBOFLOW.sub("", item.stem)
-    in_name = _case(name)
-    if in_folder := _case("/".join(item.place)):
-        return in_folder, (in_name or name) if item.video else None, _BY_FOLDER
-    folder = item.place[-1] if item.place and item.split == POOL else None
-    if item.video:
-        return in_name or name, folder, _BY_NAME
-    if depth is not None and len(item.place) > depth:
-        return item.place[depth], in_name or (_prefix(name) if item.split == POOL else None), _BY_FOLDER
-    if group := in_name or (prefix if (prefix := _prefix(name)) != title else None):
-        return group, folder, _BY_NAME
-    if name != item.stem:  # augmented copies keep the name of their original
-        return name, folder, _BY_NAME
-    return (folder, None, _BY_FOLDER) if folder else (name, None, _ALONE)
+class _Guesser:
+    """The default rule. What all of a source's names or folders share says nothing of any one frame."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self._shared = _folder_depth({item.place for item in items}) or 0
+        self._depth = _folder_depth({item.place for item in items if item.split != POOL})
+        self._pool_depth = _folder_depth({item.place for item in items if item.split == POOL})
+        prefixes = {_prefix(item.stem) for item in items if item.split != POOL}
+        title = prefixes.pop() if len(prefixes) == 1 else None  # as in BloodImage_001
+        self._title = None if re.search(r"\d", title or "") else title
+
+    def guess(self, item: Item) -> tuple[str, str | None, str]:
+        """Group, alias and rule."""
+        name, pooled = _ROBOFLOW.sub("", item.stem), item.split == POOL
+        in_name, depth = _case(name), self._pool_depth if pooled else self._depth
+        if in_folder := _case("/".join(item.place[self._shared :])):
+            return in_folder, (in_name or name) if item.video else None, _BY_FOLDER
+        folder = item.place[-1] if item.place and pooled else None
+        if item.video:
+            return in_name or name, folder, _BY_NAME
+        if depth is not None and len(item.place) > depth:
+            return item.place[depth], in_name or (_prefix(name) if pooled else None), _BY_FOLDER
+        if group := in_name or (prefix if (prefix := _prefix(name)) != self._title else None):
+            return group, folder, _BY_NAME
+        if name != item.stem:  # augmented copies keep the name of their original
+            return name, folder, _BY_NAME
+        return (folder, None, _BY_FOLDER) if folder else (name, None, _ALONE)
 
 
 def _case(name: str) -> str | None:

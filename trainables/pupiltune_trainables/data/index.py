@@ -1,7 +1,4 @@
-"""Turns packed shards into a dataset's index: its frames, groups, splits and finished labels.
-
-The index is a folder of `frames.arrow`, `layout.npy`, `labels.runs` and, written last, `about.json`.
-"""
+"""Turns packed shards into a dataset's index: its frames, groups, splits and finished labels."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +10,7 @@ import xxhash
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import replacing, write_text
-from pupiltune_trainables.data import classes, groups, leaks, splits, summary
+from pupiltune_trainables.data import classes, groups, leaks, naming, splits, summary
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.frames import PackedFrames
 from pupiltune_trainables.data.items import KEPT_OUT, SPLITS, TEST, Frame
@@ -22,6 +19,8 @@ from pupiltune_trainables.data.pack import Shard, write_arrow
 from pupiltune_trainables.data.scan import Scan
 
 SPLIT_CODES = (*SPLITS, KEPT_OUT)
+_FILES = ("frames.arrow", "layout.npy", "labels.runs", "about.json")
+_SELECTION_KEYS = {"path", "labeled", "unlabeled", "folds", "fold", "weight"}
 
 
 def _layout(classes: int) -> np.dtype:
@@ -37,6 +36,22 @@ def _layout(classes: int) -> np.dtype:
             ("shows", bool, (classes,)),
         ]
     )
+
+
+def key(scans: list[Scan], shards: list[Shard], settings: DataSettings, findings: Findings) -> str:
+    """Covers all that `build` reads. Its own code counts too, since an index takes only moments to build."""
+    hashed = xxhash.xxh3_128(settings.model_dump_json(exclude=_SELECTION_KEYS).encode())
+    hashed.update(repr((bool(settings.folds), findings.notes, [(s.name, s.titles) for s in scans])).encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        hashed.update(path.read_bytes())
+    for shard in shards:
+        listed = [(item.file, item.split, item.group, item.tags) for item in shard.items]
+        hashed.update(repr((shard.key, listed)).encode())
+    return hashed.hexdigest()
+
+
+def is_whole(folder: Path) -> bool:
+    return all((folder / name).exists() for name in _FILES)
 
 
 def build(
@@ -66,7 +81,7 @@ def build(
         )
         findings.problem(rule, f"no pixel belongs to {', '.join(names[1:]) or 'one'}")
 
-    layout["group"], aliases = packed.group()
+    layout["group"], aliases = naming.group(frames, scans, packed.thumbnails, findings)
     anchors = layout["labeled"] | np.array([frame.split is not None for frame in frames])
     ties = leaks.tie(layout["group"], aliases, anchors, packed.thumbnails)
     leaks.report(frames, layout["group"], aliases, ties, findings)
@@ -75,7 +90,8 @@ def build(
 
     splits.assign(frames, ties, layout["shows"], settings, findings)
     unmatched = splits.report_pool(frames, ties, findings)
-    packed.make_names_unique()
+    # Folds, and scoring a folder that has no test split, put frames of several splits in one table.
+    naming.make_unique(frames, across_splits=bool(settings.folds) or not layout["own_test"].any())
     layout["unit"], layout["split"] = ties.units, [SPLIT_CODES.index(str(frame.split)) for frame in frames]
     table = _table(frames, volumes, scans)
     for batch in table.drop_columns("source").to_batches(1024):

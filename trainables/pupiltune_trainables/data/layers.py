@@ -74,7 +74,7 @@ class Canvas:
 
 
 def paint(layers: Sequence[np.ndarray], pixels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Lays each layer's edges over those before it. Returns, per run, the top layer (or -1) and the length."""
+    """Lays each layer over those before it. Returns each run's top layer (or -1) and its length."""
     cuts = np.sort(np.concatenate([np.array([0, pixels], np.uint32), *layers]))
     cuts = cuts[np.append(True, cuts[1:] != cuts[:-1])]
     top = np.full(len(cuts) - 1, -1)

@@ -15,9 +15,9 @@ NO_UNIT, MANY_UNITS = -1, -2
 
 @dataclass
 class Ties:
-    """Anchors are the frames that belong to a split: the labelled ones, and all in validation or test folders.
+    """Anchors belong to a split: they are the labelled frames, and all in validation or test folders.
 
-    A unit is a set of anchors that must stay together. A frame of the pool gets the unit that its group is tied to.
+    A unit is a set of anchors that must stay together. A frame of the pool gets the unit it is tied to.
     """
 
     anchors: np.ndarray
@@ -45,17 +45,15 @@ def tie(groups: np.ndarray, aliases: np.ndarray, anchors: np.ndarray, thumbnails
     for name in {name for link in links for name in link}:
         unit_of[name] = root(name)
 
-    touched = defaultdict(set)
-    for group, alias in set(zip(groups[~anchors].tolist(), aliases[~anchors].tolist(), strict=True)):
-        touched[group] |= {int(unit_of[group]), int(unit_of[alias])}
+    copied = defaultdict(set)  # one copied frame shows that its whole video is the anchor's
     for anchor, row in pairs:
         if not anchors[row]:
-            touched[int(groups[row])].add(int(unit_of[groups[anchor]]))
-    pool_unit_of = np.full(len(parent), NO_UNIT)
-    for group, units in touched.items():
-        if units := units - {NO_UNIT}:
-            pool_unit_of[group] = units.pop() if len(units) == 1 else MANY_UNITS
-    return Ties(anchors, np.where(anchors, unit_of[groups], pool_unit_of[groups]), pairs)
+            copied[int(groups[row])].add(int(unit_of[groups[anchor]]))
+    units = unit_of[groups]
+    for row in np.flatnonzero(~anchors):
+        touched = {units[row], unit_of[aliases[row]], *copied.get(groups[row], ())} - {NO_UNIT}
+        units[row] = MANY_UNITS if len(touched) > 1 else max(touched, default=NO_UNIT)
+    return Ties(anchors, units, pairs)
 
 
 def report(
@@ -63,7 +61,7 @@ def report(
 ) -> None:
     """Reports each leak between the splits that the user gave."""
     seen: dict[int, dict[str | None, Frame]] = defaultdict(dict)
-    for row in np.flatnonzero(ties.anchors):
+    for row in np.flatnonzero(ties.anchors).tolist():
         if frames[row].split in SPLITS:
             for name in (groups[row], aliases[row]):
                 seen[name].setdefault(frames[row].split, frames[row])
@@ -92,7 +90,7 @@ def report(
             findings.problem(rule, f"{_place(frames[a])} is a copy of {_place(frames[b])}")
             leaking.add(ties.units[a])
     first_in: dict[int, Frame] = {}
-    for row in np.flatnonzero(ties.anchors):  # leaks through a frame that has no split of its own
+    for row in np.flatnonzero(ties.anchors).tolist():  # leaks through a frame that has no split of its own
         unit, frame = ties.units[row], frames[row]
         if (
             frame.split in SPLITS

@@ -1,4 +1,4 @@
-"""What one source's mask values and titles mean: by its `classes`, by what we know of it, then by its `mapping`."""
+"""What a source's values and titles mean: by its `classes`, what we know of it, and then its `mapping`."""
 
 import difflib
 from collections import Counter, defaultdict
@@ -13,6 +13,7 @@ from pupiltune_trainables.data.scan import Scan
 
 IGNORED, ANY_OTHER = "ignore", "*"
 MOST_INFERRED = 40
+_RARE = 0.02  # as a share of the masks
 _BLUR_VALUES = 8  # this many unknown values in one mask are no slip of the hand
 
 
@@ -102,7 +103,7 @@ class Legend:
                 known.is_binary(self._values) and len(so_far) == 2
             ):
                 return so_far
-            rule = f"A further source whose masks do not use all of {', '.join(so_far)} needs its own `classes` or `mapping`."
+            rule = f"Masks that do not use all {len(so_far)} ids need their source's `classes` or `mapping`."
             self._findings.problem(
                 rule, f"{self._scan.name} holds {some([str(v) for v in sorted(self._values)], 8)}"
             )
@@ -111,8 +112,12 @@ class Legend:
             classes = {"#000000": BACKGROUND} | {title: title for title in self._likely_titles()}
         elif known.is_binary(self._values):
             classes = [BACKGROUND, "foreground"]
-        else:  # ids count up without a gap, so a stray value stays an error
-            last = next(n for n in range(1, len(self._values) + 2) if n not in self._values)
+        else:  # ids count up without a gap and are not very rare, so a stray value stays an error
+            uses: Counter[str] = Counter()
+            for mark, frames in self._census.frames.items():
+                uses[self._spellings[mark][-1]] += frames
+            common = {value for value in self._values if uses[str(value)] >= _RARE * max(uses.values())}
+            last = next(n for n in range(1, len(common) + 2) if n not in common)
             classes = [BACKGROUND, *(f"class_{n}" for n in range(1, last if last <= MOST_INFERRED else 1))]
         names = some(names_in(classes), 12)
         self._findings.note(
@@ -186,13 +191,13 @@ class Legend:
         for mark in sorted(unknown, key=lambda mark: -self._census.frames[mark]):
             if mark.drawn:
                 rule = (
-                    f"Each title must belong to a class ({classes}). Map it, as in data.mapping={{TITLE: CLASS}}; "
-                    "mapped to background it is not drawn, and in data.ignore its pixels are not scored."
+                    f"Each title must belong to a class ({classes}). Map it: data.mapping={{TITLE: CLASS}}. "
+                    "Mapped to background it is not drawn; in data.ignore its pixels are not scored."
                 )
             else:
                 rule = (
-                    f"Each mask value must belong to a class ({classes}). Mend the mask, name all values as in "
-                    "data.classes={0: background, 128: iris, '#ff0000': pupil}, or list it in data.ignore."
+                    f"Each mask value must belong to a class ({classes}). Mend the mask, list the value in "
+                    "data.ignore, or name all: data.classes={0: background, 128: iris, '#ff0000': pupil}."
                 )
             frames = count(self._census.frames[mark], "frame")
             self._findings.problem(rule, f"{mark} is in {frames}, such as {self._census.example[mark]}")
@@ -204,5 +209,5 @@ class Legend:
             classes[colour].add(self.meaning.get(mark))
         for mark, index, colour in self._census.palette:
             if len(colours[index]) > 1 and len(classes[colour] - {None}) > 1:
-                rule = "Palette masks must number their colours alike. Give colours: data.classes={'#ff0000': pupil}."
+                rule = "Palettes must number colours alike. Name the colours: data.classes={'#ff0000': iris}."
                 self._findings.problem(rule, f"{self._census.example[mark]} has {mark}")

@@ -68,7 +68,7 @@ class Shard:
         return read_arrow(self.file("arrow"))
 
     def is_packed(self) -> bool:
-        """A shard with a problem is read again: the cause may have been a missing extra or a network drive."""
+        """A shard with a problem is read again: a missing extra or a network drive may have caused it."""
         try:
             records, size = self.records(), self.file("pixels").stat().st_size
         except (OSError, pa.ArrowInvalid):

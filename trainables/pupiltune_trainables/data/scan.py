@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pupiltune_spaces.data import Source
 from pupiltune_spaces.errors import InputError
+from pupiltune_trainables.data.annotations import AnnotationFiles
 from pupiltune_trainables.data.findings import Findings, count, some
-from pupiltune_trainables.data.formats import coco, folders, manifest, via
-from pupiltune_trainables.data.formats.reading import read_json, reading
-from pupiltune_trainables.data.items import POOL, Item, Label, ending, stem
+from pupiltune_trainables.data.formats import folders, manifest
+from pupiltune_trainables.data.items import POOL, Item, ending, stem
 from pupiltune_trainables.data.tree import Tree
 
 _PAPERWORK = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|dataset\.yaml|meta\.json|key_id_map\.json)$")
@@ -32,21 +32,25 @@ def scan(source: Source, findings: Findings) -> Scan:
         raise InputError(f"The data folder {source.path} is not a folder that exists. Check the path.")
     tree = Tree(root, findings)
     items, labels, others = folders.sort_files(tree, source.label_folder)
-    paired, absent = folders.pair(tree, items, labels, source.label_folder)
-    reader = _AnnotationFiles(tree, source, items, findings)
+    paired, orphans = folders.pair(items, labels, source.label_folder)
+    doubts = folders.choose_labels(tree, items, paired, findings)
+    reader = AnnotationFiles(tree, source, items, findings)
     unread = [file for file in others if not _PAPERWORK.search(file) and not reader.read(file)]
-    manifests = (
-        reader.manifests if source.manifest is None else [_locate(name, root) for name in source.manifest]
-    )
-    # A manifest may choose among an image's masks, and may pair files whose names differ.
-    folders.choose_labels(tree, items, paired, Findings() if manifests else findings)
+    # ann/train.json looks like the label of train.png until it is read.
+    absent = [tree.path(file) for file in orphans if ending(stem(file)) or not reader.read(file)]
     for file, label in reader.labels.items():
         items[file].label = label
+    manifests = reader.manifests
+    if source.manifest is not None:
+        manifests = [_locate(name, root) for name in source.manifest]
     if manifests:
-        absent = []
+        absent = []  # a manifest may pair files whose names differ
         kept = _listed(manifests, tree, items, absent, findings)
     else:
         kept = _without_strays(items.values(), source, findings)
+    for item in kept:
+        if (doubt := doubts.get(item.file)) and item.label is doubt[0]:  # unless a manifest has settled it
+            findings.problem(doubt[1].rule, doubt[1].detail)
     _report_absent(absent + reader.absent, source, findings)
     if unread := [file for file in unread if tree.path(file) not in manifests]:
         kinds = Counter(ending(file) or "no ending" for file in unread)
@@ -59,53 +63,6 @@ def scan(source: Source, findings: Findings) -> Scan:
         rule = "A data folder must hold images or videos, as in train/images and train/labels."
         findings.problem(rule, f"{root} has none that can be used")
     return Scan(source, source.name or root.name, sorted(kept, key=lambda item: item.file), reader.titles)
-
-
-class _AnnotationFiles:
-    """Reads the files that describe many images: COCO, VGG Image Annotator and manifests."""
-
-    def __init__(self, tree: Tree, source: Source, items: dict[str, Item], findings: Findings) -> None:
-        self._tree, self._source, self._items, self._findings = tree, source, items, findings
-        self.labels: dict[str, Label] = {}
-        self.titles: list[str] = []
-        self.manifests: list[str] = []
-        self.absent: list[str] = []
-
-    def read(self, file: str) -> bool:
-        """False if the file is none of these."""
-        path, kind = self._tree.path(file), ending(file)
-        if kind not in (".json", ".csv", ".tsv"):
-            return False
-        with self._findings.collecting():
-            content = read_json(path) if kind == ".json" else via.from_csv(path)
-            if coco.recognises(content):
-                with reading(path, coco.KIND):
-                    self.titles += coco.titles(content).values()
-                self._attach(coco.labels(content, path), file)
-            elif via.recognises(content):
-                self._attach(via.labels(content, path, self._source.attribute), file)
-            elif kind != ".json" and "/" not in file and manifest.recognises(path):
-                self.manifests.append(path)
-                return self._source.manifest is None
-            else:
-                return False
-        return True
-
-    def _attach(self, labels: Iterable[tuple[str, Label]], annotations: str) -> None:
-        split = folders.split_in(stem(annotations))
-        hint = stem(annotations).rpartition("_")[2].casefold()  # instances_val2017.json is for val2017/
-        for written, label in labels:
-            if (file := self._tree.find(written, label.path, hint)) is None:
-                self.absent.append(f"{label.path}: {written}")
-                continue
-            if (earlier := self.labels.setdefault(file, label)).entry != label.entry:
-                rule = "An image must be annotated once. Remove the export that is out of date."
-                self._findings.problem(rule, f"{written} differs between {earlier.path} and {label.path}")
-            item = self._items.setdefault(file, folders.item_for(self._tree, file))
-            if earlier is not label and split and item.split not in (None, split):
-                rule = "An image must be in one split. Remove it from one of the files."
-                self._findings.problem(rule, f"{written} is in {earlier.path} and {label.path}")
-            item.split = item.split or split
 
 
 def _locate(name: str, root: Path) -> str:

@@ -43,8 +43,8 @@ def select_frames(dataset: Dataset, settings: DataSettings, seed: int) -> Select
         )
     if not len(val):
         raise InputError(
-            f"{settings.path} has no labelled validation frames, and too few groups to spare one. Add val/images "
-            "and val/labels, or set data.group if its frames come from several videos or patients."
+            f"{settings.path} has no labelled validation frames, and too few groups to spare one. "
+            "Add val/images and val/labels, or set data.group if it holds several videos or patients."
         )
     if isinstance(settings.labeled, list):
         labeled = _of_groups(dataset, candidates, settings.labeled)

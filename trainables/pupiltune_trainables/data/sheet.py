@@ -49,7 +49,8 @@ def write_sheet(dataset: Dataset, path: Path) -> None:
 
 def _examples(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """Frames that show the rarest classes, and then others from all along the rows."""
-    shows, chosen = dataset.layout["shows"][rows], []
+    shows = dataset.layout["shows"][rows]
+    chosen: list[int] = []
     for rare in np.argsort(shows.sum(0), kind="stable"):
         if shows[:, rare].any() and not shows[chosen, rare].any():
             chosen.append(int(shows[:, rare].argmax()))

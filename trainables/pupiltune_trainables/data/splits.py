@@ -96,7 +96,7 @@ def report_pool(frames: Sequence[Frame], ties: Ties, findings: Findings) -> list
             f"{count(len(kept_out), 'frame')} of {some(sorted(set(kept_out)))}."
         )
     matched = set(ties.units[~ties.anchors].tolist())
-    held_out = (row for row in np.flatnonzero(ties.anchors) if frames[row].split != TRAIN)
+    held_out = (row for row in np.flatnonzero(ties.anchors).tolist() if frames[row].split != TRAIN)
     unmatched = sorted({frames[row].group for row in held_out if ties.units[row] not in matched})
     if unmatched:
         findings.note(

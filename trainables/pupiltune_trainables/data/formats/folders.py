@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from pupiltune_trainables.data.findings import Findings, count, some
+from pupiltune_trainables.data.findings import Findings, Problem, count, some
 from pupiltune_trainables.data.formats import images, masks, nifti, supervisely, video
 from pupiltune_trainables.data.items import POOL, TEST, TRAIN, VAL, Item, Label, ending, stem
 from pupiltune_trainables.data.tree import Tree
@@ -18,8 +18,7 @@ SPLIT_WORDS = {
 }
 _IMAGE_WORDS = re.compile(r"(jpeg)?images?|imgs?|frames|photos|videos")
 _LABEL_WORDS = re.compile(
-    r"(labels?|masks?|annotations?|segmentations?)|anns?|annot|gts?|segs?|ground|truths?|groundtruths?"
-    r"|segmentationclass"
+    r"(label|mask|ann|annot|annotation|seg|segmentation|gt|truth|groundtruth)s?|ground|segmentationclass"
 )
 _FILLER_WORDS = re.compile(r"set|data|labell?ed|20\d\d")
 _MASK_NAME = re.compile(r"(?i)[-_. ](mask|label|labelids|seg|segmentation|gt)$|^(mask|label)[-_]")
@@ -73,7 +72,9 @@ def label_for(path: str) -> Label:
 
 def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], list[str], list[str]]:
     """Images and videos by file; files that each label one image; all other files."""
-    items, labels, others = {}, [], []
+    items = {}
+    labels: list[str] = []
+    others: list[str] = []
     for file in tree.files:
         folder, _, name = file.rpartition("/")
         kind, holds = ending(name), read_folder(folder, label_folder).holds
@@ -93,14 +94,19 @@ def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], l
 
 
 def _image_stems(label: str) -> list[str]:
-    """`a_mask.png` and `a.jpg.json` may both label `a.jpg`."""
+    """`a_mask.png` and `a.jpg.json` may label `a.jpg`, and `mask_1.png` may label `image_1.png`."""
     whole = stem(label).casefold()
     stems = [whole, _MASK_NAME.sub("", whole)]
+    if found := _MASK_NAME.search(whole):
+        stems += [
+            whole[: found.start()] + re.sub("[a-z]+", word, found[0]) + whole[found.end() :]
+            for word in ("image", "img")
+        ]
     return stems + [stem(name) for name in stems if ending(name) in images.ENDINGS]
 
 
 def pair(
-    tree: Tree, items: dict[str, Item], labels: list[str], label_folder: str | None
+    items: dict[str, Item], labels: list[str], label_folder: str | None
 ) -> tuple[dict[str, list[str]], list[str]]:
     """The label files of each image, and the labels that have no image."""
     wanted = {name for label in labels for name in _image_stems(label)}
@@ -122,34 +128,34 @@ def pair(
             and split in (None, items[files[0]].split)
             and not (place and items[files[0]].place)
         ]
-        for file in fits[0] if fits else []:
-            if len(fits[0]) == 1 or ending(stem(label)) in ("", ending(file)):
-                paired[file].append(label)
         if not fits:
-            orphans.append(tree.path(label))
+            orphans.append(label)
+            continue
+        for file in [file for file in fits[0] if ending(file) == ending(stem(label))] or fits[0]:
+            paired[file].append(label)
     return paired, orphans
 
 
 def choose_labels(
     tree: Tree, items: dict[str, Item], paired: dict[str, list[str]], findings: Findings
-) -> None:
-    """Of an image's labels in several formats, shapes come before a picture, and that before NIfTI."""
-    passed_over, owners = [], defaultdict(list)
+) -> dict[str, tuple[Label, Problem]]:
+    """Gives each image a label: shapes before a picture, and that before NIfTI. Returns the doubtful ones."""
+    passed_over, doubts = [], {}
+    owners: dict[str, str] = {}
     for file, labels in paired.items():
         ranks = {label: (ending(label) != ".json", ending(label) in nifti.ENDINGS) for label in labels}
         best = [label for label in labels if ranks[label] == min(ranks.values())]
+        items[file].label = chosen = label_for(tree.path(best[0]))
         if len(best) > 1:
-            rule = "An image must have one mask. Set data.label_folder to the folder to use, or remove the others."
-            findings.problem(rule, f"{tree.path(file)} has {some(best)}")
-        items[file].label = label_for(tree.path(best[0]))
-        owners[best[0]].append(file)
-        passed_over += [label for label in labels if label not in best]
-    for label, files in owners.items():
-        if len(files) > 1:
+            rule = "An image must have one mask. Set data.label_folder to the folder of those to use."
+            doubts[file] = chosen, Problem(rule, f"{tree.path(file)} has {some(best)}")
+        elif (owner := owners.setdefault(best[0], file)) != file:
             rule = "A label must fit one image. Rename or remove the others."
-            findings.problem(rule, f"{tree.path(label)} fits {some(files)}")
+            doubts[file] = chosen, Problem(rule, f"{chosen.path} fits {owner} and {file}")
+        passed_over += [label for label in labels if label not in best]
     if passed_over:
         findings.note(
-            f"Not read, since their images have a label in another format: {count(len(passed_over), 'mask')}, "
-            f"such as {passed_over[0]}."
+            f"Images with labels in two formats use the annotation, or else the picture; "
+            f"that passes over {count(len(passed_over), 'file')}, such as {passed_over[0]}."
         )
+    return doubts

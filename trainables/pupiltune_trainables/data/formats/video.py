@@ -10,8 +10,8 @@ from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.formats.reading import optional, reading
 
 ENDINGS = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts", ".m2ts"}
-BLANK_CONTRAST = 3.0  # grey levels, as a standard deviation
-REPEAT_DIFFERENCE = 0.5  # grey levels, as a mean
+BLANK_RANGE = 6  # grey levels, over nine tenths of the frame, so that a caption does not count
+REPEAT_DIFFERENCE = 1.0  # grey levels, as a mean
 
 
 def sample(path: str, seconds: float) -> Iterator[tuple[float, np.ndarray]]:
@@ -47,7 +47,7 @@ def sharpness(pixels: np.ndarray) -> float:
 
 def faults(thumbnails: np.ndarray, sharp: np.ndarray, least_share: float) -> list[str | None]:
     """Why each sampled frame of one video is dropped, or None."""
-    blank = np.array([thumbnail.std() < BLANK_CONTRAST for thumbnail in thumbnails])
+    blank = np.array([np.ptp(np.quantile(thumbnail, [0.05, 0.95])) < BLANK_RANGE for thumbnail in thumbnails])
     # Optics and compression set how sharp a video can be, so each is judged against its own better frames.
     least = 0 if blank.all() else least_share * np.quantile(sharp[~blank], 0.75)
     verdicts: list[str | None] = []

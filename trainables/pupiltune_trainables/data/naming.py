@@ -1,0 +1,68 @@
+"""The names of groups and frames, made consistent across all sources."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from pupiltune_trainables.data import copies, groups
+from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data.items import Frame
+from pupiltune_trainables.data.scan import Scan
+
+_LONGER_NAMES: list[Callable[[Frame], str]] = [
+    lambda frame: f"{frame.group}/{frame.name}" if frame.group != frame.item.file else frame.item.file,
+    lambda frame: frame.item.file + (f"/{frame.slot}" if frame.item.video else ""),
+    lambda frame: f"source{frame.source + 1}/{frame.name}",
+]
+
+
+def group(
+    frames: list[Frame], scans: list[Scan], thumbnails: copies.Thumbnails, findings: Findings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gives each frame its group, in one spelling. Returns the numbers of the groups and aliases."""
+    for number, scan in enumerate(scans):
+        rows = np.flatnonzero([frame.source == number for frame in frames])
+        alone = rows[groups.assign([frames[row] for row in rows], scan, findings)]
+        unsplit = np.array([row for row in alone if frames[row].labeled and not frames[row].split], int)
+        if copies.in_sequence(thumbnails, unsplit):
+            rule = (
+                "Frames of one video or patient must not be split at random. Give them a folder each, or set "
+                "data.group; data.group='(.*)' says that every image stands alone."
+            )
+            first = frames[unsplit[0]].item.path
+            findings.problem(rule, f"{first} and those after it each resemble the next, and name no group")
+        _tell_apart([frames[row] for row in alone])
+        for frame in (frames[row] for row in rows if scan.source.own_groups):
+            frame.group, frame.alias = f"{scan.source.name or f'source{number + 1}'}/{frame.group}", None
+    numbers: dict[str, int] = {}
+    spelled: dict[int, str] = {}
+    found = np.empty((2, len(frames)), np.int32)
+    for labeled in (True, False):  # the labelled frames' spelling wins
+        for row, frame in enumerate(frames):
+            if frame.labeled == labeled:
+                found[0, row] = own = numbers.setdefault(groups.key(frame.group), len(numbers))
+                found[1, row] = numbers.setdefault(groups.key(frame.alias or frame.group), len(numbers))
+                frame.group = spelled.setdefault(own, frame.group)
+    return found[0], found[1]
+
+
+def _tell_apart(alone: list[Frame]) -> None:
+    """Numbering that restarts in each split or source does not make one group of two images."""
+    uses = Counter(groups.key(frame.group) for frame in alone)
+    for frame in alone:
+        if uses[groups.key(frame.group)] > 1:
+            frame.group = frame.item.file
+        if frame.source:
+            frame.group = f"source{frame.source + 1}/{frame.group}"
+
+
+def make_unique(frames: list[Frame], *, across_splits: bool) -> None:
+    """Frames whose stems collide get their group, then their path, then their source."""
+    parts = [[frame for frame in frames if frame.split == split] for split in {f.split for f in frames}]
+    for part in [*parts, [frame for frame in frames if frame.labeled and across_splits]]:
+        for longer in _LONGER_NAMES:
+            uses = Counter(frame.name for frame in part)
+            for frame in part:
+                if uses[frame.name] > 1:
+                    frame.name = longer(frame)
