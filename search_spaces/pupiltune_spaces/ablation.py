@@ -22,11 +22,14 @@ class TableSettings(Settings):
     """One value for each combination of the factors, in order."""
 
     def combinations(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.factors, levels, strict=True)) for levels in itertools.product(*self.factors.values())]
+        return [
+            dict(zip(self.factors, levels, strict=True))
+            for levels in itertools.product(*self.factors.values())
+        ]
 
-    def values(self, levels: Mapping[str, Any]) -> dict[str, Any]:
+    def values(self, levels: Mapping[str, Any], *, fixed: bool = True) -> dict[str, Any]:
         """The dotted keys that one combination sets."""
-        values = dict(self.fixed)
+        values = dict(self.fixed) if fixed else {}
         for name, level in levels.items():
             named = self.factors.get(name)
             values |= named[level] if isinstance(named, dict) else {name: level}

@@ -30,6 +30,11 @@ class ModelSettings(Settings):
     arch: str = "unet"
     encoder: str = "resnet50"
     pretrained: bool = True
+    options: dict[str, Any] = {}
+    """Further arguments of the SMP architecture, such as `decoder_channels`."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
 
 class OptimizerSettings(Settings):

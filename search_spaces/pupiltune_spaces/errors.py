@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """A mistake in a file, key or value. The message names it, the rule and the mend."""
+
+
+class TrainingError(RuntimeError):
+    """Training could not give a result. The message gives the cause."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

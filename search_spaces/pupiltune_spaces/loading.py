@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pupiltune_spaces.config import DEFAULT_METHOD, applies_to, overridden
+from pupiltune_spaces.config import DEFAULT_METHOD, Config, applies_to, overridden
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.files import parse_yaml, read_yaml
 from pupiltune_spaces.keys import flatten, with_values
@@ -44,6 +44,8 @@ def anchored(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Resolves paths from `folder`, and copies a saved albumentations pipeline in, so a config is whole."""
     values: dict[str, Any] = {}
     for key, value in flatten(content).items():
+        if key == "data.sources" and isinstance(value, list):
+            values[key] = [anchored({"data": source}, folder)["data"] for source in value]
         if not isinstance(value, str | Path):
             continue
         if key == "data.path" or (key.startswith("ablation.external.") and key.endswith(".path")):
@@ -58,6 +60,18 @@ def anchored(content: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def _resolved(path: str | Path, folder: Path) -> Path:
     return (folder / Path(str(path).replace("\\", "/")).expanduser()).resolve()
+
+
+def with_base(content: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    """A study with another base config. It keeps its own seeds, folds and tables, and what `base` leaves unset."""
+    values = {
+        f"{section}.{name}": value
+        for section in Config.model_fields
+        if isinstance(base.get(section), dict)
+        for name, value in base[section].items()
+        if value is not None and f"{section}.{name}" not in ("train.seed", "data.fold")
+    }
+    return overridden(content, values)
 
 
 def with_overrides(content: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,9 @@ _FIXED_KEYS = {"format", "data.path", "data.fold", "data.folds", "train.seed"} |
 
 class StudySettings(Settings):
     seeds: PositiveInt = 3
+    title: str | None = None
+    note: str | None = None
+    """A caveat for the summary and the report."""
 
 
 class Study(Config):
@@ -30,8 +33,14 @@ class Study(Config):
     def base(self) -> Config:
         return self.changed({})
 
+    def search_bases(self) -> list[Config]:
+        """The method, and the baseline that gets a search of its own."""
+        names = dict.fromkeys([self.method.name, self.search.baseline or self.method.name])
+        return [self.changed({"method.name": name}, "search.baseline") for name in names]
+
     def search_extremes(self) -> Iterator[Config]:
         """The base config at each end of each range, so that an impossible one shows before any trial."""
+        yield from self.search_bases()
         searched = list(self.search.space)
         for position, (key, ranges) in enumerate(self.search.space.items()):
             check_variable(key, "search.space")

@@ -1,0 +1,95 @@
+"""Batches as a function of the seed, the step and the position in the global batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pupiltune_spaces.config import Config
+from pupiltune_trainables import ranks
+from pupiltune_trainables.data.augment import Pipeline, draw_moves, moved
+from pupiltune_trainables.data.dataset import Dataset
+from pupiltune_trainables.data.selection import Selection
+
+
+def random_stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
+    return np.random.default_rng([seed, int.from_bytes(purpose.encode()), *position])
+
+
+def on_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def as_input(frames: Tensor) -> Tensor:
+    """uint8 [N, H, W, 3] to float [N, 3, H, W] in 0–255, still channels-last in memory."""
+    return frames.permute(0, 3, 1, 2).float()
+
+
+@dataclass(frozen=True)
+class Stream:
+    """An endless order of frames: shuffled passes, or draws by weight."""
+
+    name: str
+    seed: int
+    rows: np.ndarray
+    weights: np.ndarray | None
+    count: int
+
+    def rows_at(self, step: int) -> np.ndarray:
+        if self.weights is not None:
+            return random_stream(self.seed, f"{self.name} draw", step).choice(
+                self.rows, self.count, p=self.weights
+            )
+        passes, places = np.divmod(step * self.count + np.arange(self.count), len(self.rows))
+        return np.concatenate(
+            [
+                random_stream(self.seed, f"{self.name} order", index).permutation(self.rows)[
+                    places[passes == index]
+                ]
+                for index in np.unique(passes)
+            ]
+        )
+
+
+class Feed:
+    """This worker's share of each step's frames, augmented and on the device."""
+
+    def __init__(self, config: Config, dataset: Dataset, selection: Selection, device: torch.device) -> None:
+        self._dataset, self._device = dataset, device
+        self._seed, self._augment = config.train.seed, config.augment
+        self._pipeline = Pipeline(config.augment.albumentations) if config.augment.albumentations else None
+        labeled_count, self.unlabeled_count = config.batch_counts
+        labeled = selection.labeled, selection.labeled_weights
+        # With every frame labelled, consistency is asked on those same frames.
+        pool = (selection.unlabeled, selection.unlabeled_weights) if len(selection.unlabeled) else labeled
+        self._labeled = Stream("labeled", self._seed, *labeled, labeled_count)
+        self._unlabeled = Stream("unlabeled", self._seed, *pool, self.unlabeled_count)
+
+    def labeled(self, step: int) -> tuple[Tensor, Tensor]:
+        """Images [N, 3, H, W] and masks [N, H, W]."""
+        images, masks = self._batch(self._labeled, step, with_masks=True)
+        assert masks is not None
+        return images, masks
+
+    def unlabeled(self, step: int) -> Tensor:
+        return self._batch(self._unlabeled, step, with_masks=False)[0]
+
+    def generator(self, purpose: str, step: int) -> torch.Generator:
+        """The same on every worker: draw for the global batch, and keep `ranks.own_share` of it."""
+        seed = random_stream(self._seed, purpose, step).integers(2**63)
+        return torch.Generator(self._device).manual_seed(int(seed))
+
+    def _batch(self, stream: Stream, step: int, *, with_masks: bool) -> tuple[Tensor, Tensor | None]:
+        share = ranks.own_share(stream.count)
+        random = random_stream(self._seed, f"{stream.name} augment", step)
+        moves = on_device(draw_moves(self._augment, stream.count, random)[share], self._device)
+        rows = stream.rows_at(step)[share]
+        images, masks = self._dataset.images(rows), self._dataset.masks(rows) if with_masks else None
+        if self._pipeline:
+            images, masks = self._pipeline(images, masks, random.integers(2**31, size=stream.count)[share])
+        return (
+            as_input(moved(on_device(images, self._device), moves)),
+            None if masks is None else moved(on_device(masks, self._device), moves).long(),
+        )

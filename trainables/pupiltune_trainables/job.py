@@ -1,0 +1,173 @@
+"""A run as it is handed to a worker, and the identity that says when two runs are the same."""
+
+import functools
+import hashlib
+import inspect
+import json
+import pkgutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pupiltune_spaces.config import EXECUTION_KEYS, Config
+from pupiltune_spaces.data import DataSettings
+from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.files import replacing
+from pupiltune_spaces.keys import differences
+from pupiltune_spaces.methods import METHODS
+from pupiltune_trainables.data.dataset import Dataset
+from pupiltune_trainables.data.selection import Selection, select_frames
+from pupiltune_trainables.run_folder import RunFolder, RunRecord
+
+# What decides a run's weights. The readers of users' files are covered by the data's digest.
+_TRAINING_CODE = (
+    "loop.py",
+    "ranks.py",
+    "data/feed.py",
+    "data/augment.py",
+    "models/*.py",
+    "tasks/*.py",
+    "methods/*.py",
+)
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[:12]
+
+
+@functools.cache
+def _code_digest(own_method: str | None) -> str:
+    files = [file for pattern in _TRAINING_CODE for file in sorted(Path(__file__).parent.glob(pattern))]
+    if own_method:
+        files.append(Path(inspect.getfile(pkgutil.resolve_name(own_method))))
+    return digest(*(file.read_text(encoding="utf-8").encode() for file in files))
+
+
+def used_frames(config: Config, selection: Selection) -> dict[str, np.ndarray]:
+    unlabeled = selection.unlabeled if config.batch_counts[1] else selection.unlabeled[:0]
+    return {
+        "labeled": selection.labeled,
+        "unlabeled": unlabeled,
+        "val": selection.val,
+        "test": selection.test,
+    }
+
+
+def _preparation(data: DataSettings) -> dict[str, Any]:
+    """What changes a batch without changing the files' content or their labels."""
+    sources = [source.model_dump(mode="json", include={"crop", "weight"}) for source in data.all_sources]
+    return {"size": list(data.shape), "fit": data.fit, "resize": data.resize, "sources": sources}
+
+
+def identity(config: Config, dataset: Dataset) -> dict[str, Any]:
+    selection = select_frames(dataset, config.data, config.train.seed)
+    frames = {
+        role: digest(rows.astype("<i8").tobytes()) for role, rows in used_frames(config, selection).items()
+    }
+    settings = config.model_dump(
+        mode="json",
+        include={"model", "optimizer", "augment", "train"},
+        exclude={"train": set(EXECUTION_KEYS)},
+    )
+    return settings | {
+        "method": config.method.in_effect(),
+        "data": {"content": dataset.digest, "frames": frames} | _preparation(config.data),
+        "training code": _code_digest(
+            None if config.method.name in METHODS else config.method.implementation
+        ),
+    }
+
+
+def run_id(config: Config, dataset: Dataset) -> str:
+    return digest(json.dumps(identity(config, dataset), sort_keys=True).encode())
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Labelled frames to score a model on."""
+
+    dataset: Dataset
+    rows: np.ndarray
+
+    @property
+    def digest(self) -> str:
+        return digest(self.dataset.digest.encode(), self.rows.astype("<i8").tobytes())
+
+    @classmethod
+    def of(cls, dataset: Dataset, classes: Sequence[str], name: str) -> "HeldOut":
+        """Another dataset than the one trained on. The model must know each class that it is scored on."""
+        if unknown := [title for title in dataset.classes[1:] if title not in classes]:
+            raise InputError(
+                f"{name} has the class {unknown[0]!r}, but the model knows {', '.join(classes)}. "
+                "Name its classes as the model's are, with data.classes or data.mapping."
+            )
+        return cls(dataset, dataset.scored_rows())
+
+
+@dataclass(frozen=True)
+class Job:
+    """Train this run unless it has ended, and then score it on whichever of `tests` it has not met."""
+
+    config: Config
+    dataset: Dataset
+    folder: RunFolder
+    tests: Mapping[str, HeldOut] = field(default_factory=dict)
+
+    def selection(self) -> Selection:
+        return select_frames(self.dataset, self.config.data, self.config.train.seed)
+
+    def with_test_split(self) -> "Job":
+        rows = self.selection().test
+        return self.with_test("test", HeldOut(self.dataset, rows)) if len(rows) else self
+
+    def with_test(self, name: str, frames: HeldOut) -> "Job":
+        return replace(self, tests={**self.tests, name: frames})
+
+    def untested(self, record: RunRecord) -> dict[str, HeldOut]:
+        return {name: test for name, test in self.tests.items() if record.tested.get(name) != test.digest}
+
+    def is_done(self) -> bool:
+        if not self.folder.record_file.exists():
+            return False
+        record = self.folder.record()
+        return record.status in ("pruned", "failed") or (
+            record.status == "complete" and not self.untested(record)
+        )
+
+    def prepare(self) -> None:
+        """Lays out the run's folder, or checks that the run already there is this one."""
+        folder, wanted = self.folder, identity(self.config, self.dataset)
+        if folder.record_file.exists():
+            if changes := differences(folder.record().identity, wanted):
+                raise InputError(
+                    "\n  ".join([f"{folder.path} holds another run:", *changes, "Choose a new --out."])
+                )
+        else:
+            counts = {role: len(rows) for role, rows in used_frames(self.config, self.selection()).items()}
+            RunRecord(
+                id=run_id(self.config, self.dataset),
+                identity=wanted,
+                classes=self.dataset.classes,
+                frames=counts,
+                steps=self.config.train.steps,
+            ).write(folder.record_file)
+        if folder.record().status == "interrupted":
+            self.config.write(folder.config_file)
+            self._write_frames()
+
+    def _write_frames(self) -> None:
+        names = self.dataset.frames.select(["image", "group"])
+        names = names.append_column("content", pa.array(self.dataset.layout["content"]))
+        lists = [
+            names.take(rows).add_column(0, "role", pa.repeat(role, len(rows)))
+            for role, rows in used_frames(self.config, self.selection()).items()
+        ]
+        with replacing(self.folder.frames_file) as scratch:
+            pq.write_table(
+                pa.concat_tables(lists).replace_schema_metadata({"format": "1"}), scratch, compression="zstd"
+            )

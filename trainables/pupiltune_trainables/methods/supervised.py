@@ -1,0 +1,11 @@
+"""The baseline: labelled frames alone."""
+
+from torch import Tensor
+
+from pupiltune_trainables.methods.base import Method
+
+
+class Supervised(Method):
+    def loss(self, step: int) -> Tensor:
+        images, labels = self.feed.labeled(step)
+        return self.task.supervised_loss(self.student(images), labels)

@@ -1,0 +1,44 @@
+"""Carries out a job: trains it to its end, and scores its test sets."""
+
+from collections.abc import Generator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pupiltune_analysis.scores import read_scores, write_scores
+from pupiltune_trainables import ranks
+from pupiltune_trainables.hardware import Hardware
+from pupiltune_trainables.job import Job
+from pupiltune_trainables.loop import DivergedError, Loop
+from pupiltune_trainables.run_folder import Validation
+from pupiltune_trainables.scoring import Scorer
+from pupiltune_trainables.weights import trained_network
+
+
+def carry_out(job: Job, hardware: Hardware) -> Generator[Validation, None, None]:
+    """Yields the validations on the way. A run that diverges is recorded as failed."""
+    record = job.folder.record()
+    tests = job.untested(record)
+    if record.status == "interrupted":
+        loop = Loop(job, hardware)
+        try:
+            yield from loop.run()
+        except DivergedError as error:
+            if loop.writes:
+                job.folder.end("failed", f"Diverged: {error}")
+            return
+        scorer = loop.scorer
+    elif record.status == "complete" and tests:
+        scorer = Scorer(trained_network(job.folder, hardware), record.classes, job.config, hardware)
+    else:
+        return
+    for name, frames in tests.items():
+        scores = scorer.scores(name, frames)
+        if ranks.rank() == 0:
+            earlier = read_scores(job.folder.scores_file).filter(pc.field("split") != name)
+            write_scores(pa.concat_tables([earlier, scores]), job.folder.scores_file)
+            if name == "test":
+                job.folder.write_samples(scorer.samples(frames, scores))
+            record = job.folder.record()
+            record.tested[name] = frames.digest
+            record.write(job.folder.record_file)
