@@ -1,0 +1,3 @@
+from pupiltune.cli import main
+
+main()

@@ -1,0 +1,155 @@
+"""The command line: each command is a thin call of the function of the same name."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+import pupiltune
+
+app = App(
+    name="pupiltune",
+    help="Search, ablate and train semi-supervised models for eye surgery and medical imaging.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+)
+data_app = App(name="data", help="Look at a data folder.")
+app.command(data_app)
+
+Setting = Annotated[str, Parameter(name="key=value", help="Settings that override the file's.")]
+Data = Annotated[Path | None, Parameter(help="The data folder.")]
+Out = Annotated[Path, Parameter(help="Where results go. The same folder again resumes.")]
+Address = Annotated[str | None, Parameter(help="A Ray cluster to run on, in place of this machine.")]
+Json = Annotated[bool, Parameter(help="Print JSON alone.")]
+Shareable = Annotated[bool, Parameter(help="Also write a report without patients' images and file names.")]
+
+
+@app.command
+def demo(*, out: Out = Path("pupiltune-demo")) -> None:
+    """Run the whole job on generated frames, offline."""
+    pupiltune.demo(out=out)
+
+
+@app.command
+def search(
+    study: str,
+    /,
+    *settings: Setting,
+    data: Data = None,
+    out: Out,
+    address: Address = None,
+    shareable: Shareable = False,
+) -> None:
+    """Find good settings, and compare them with a tuned supervised baseline. STUDY is a file or a preset."""
+    pupiltune.search(study, data=data, out=out, overrides=settings, address=address, shareable=shareable)
+
+
+@app.command
+def ablate(
+    study: str,
+    /,
+    *settings: Setting,
+    data: Data = None,
+    out: Out,
+    base: Annotated[list[Path] | None, Parameter(help="A search's best.yaml, or its folder.")] = None,
+    dry_run: Annotated[bool, Parameter(help="List the runs and estimate their time.")] = False,
+    address: Address = None,
+    shareable: Shareable = False,
+) -> None:
+    """Train the rows of ablation tables over several seeds, and test their differences."""
+    pupiltune.ablate(
+        study,
+        data=data,
+        out=out,
+        base=base or (),
+        overrides=settings,
+        dry_run=dry_run,
+        address=address,
+        shareable=shareable,
+    )
+
+
+@app.command
+def train(config: str, /, *settings: Setting, data: Data = None, out: Out, address: Address = None) -> None:
+    """Train one config, and score the test split. CONFIG is a file or a preset."""
+    pupiltune.train(config, data=data, out=out, overrides=settings, address=address)
+
+
+@app.command
+def presets(name: str | None = None, /) -> None:
+    """List the presets, or print one to edit."""
+    print(pupiltune.presets(name), end="")
+
+
+@data_app.command
+def check(
+    folder: Path,
+    /,
+    *settings: Setting,
+    json: Json = False,
+    sheet: Annotated[Path | None, Parameter(help="Where to write the contact sheet.")] = None,
+) -> None:
+    """Show what was found in a data folder, and what is wrong."""
+    pupiltune.data_check(folder, overrides=settings, as_json=json, sheet=sheet)
+
+
+@app.command
+def report(folder: Path, /, *, shareable: Shareable = False) -> None:
+    """Rebuild a study's report and tables, also while it runs."""
+    print(pupiltune.report(folder, shareable=shareable))
+
+
+@app.command
+def evaluate(
+    run: Path,
+    /,
+    *settings: Setting,
+    data: Data = None,
+    out: Annotated[Path | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
+) -> None:
+    """Score a run, or a search's winner, on the test frames of a data folder."""
+    pupiltune.evaluate(run, data=data, out=out, overrides=settings)
+
+
+@app.command
+def score(
+    predictions: Path,
+    labels: Path,
+    /,
+    *settings: Setting,
+    out: Annotated[Path | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
+) -> None:
+    """Score a folder of predicted masks, from any tool, against a folder of labels."""
+    pupiltune.score(predictions, labels, out=out, overrides=settings)
+
+
+@app.command
+def compare(
+    a: Path,
+    b: Path,
+    /,
+    *,
+    json: Json = False,
+    split: Annotated[str | None, Parameter(help="The split to compare; by default the test split.")] = None,
+    per_volume: Annotated[
+        bool | None, Parameter(help="Pool Dice over volumes.", negative="--per-image")
+    ] = None,
+) -> None:
+    """Test whether A's macro Dice differs from B's. Each is a run, a search's winner or a score file."""
+    from pupiltune.commands.compare import show
+
+    show(pupiltune.compare(a, b, split=split, per_volume=per_volume), str(a), str(b), as_json=json)
+
+
+def main() -> None:
+    try:
+        app(exit_on_error=False)
+    except CycloptsError:
+        sys.exit(2)
+    except (pupiltune.InputError, pupiltune.TrainingError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, pupiltune.InputError) else 1)
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command again to go on.", file=sys.stderr)
+        sys.exit(130)

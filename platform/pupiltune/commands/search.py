@@ -1,0 +1,98 @@
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from pupiltune.commands.report import conclude
+from pupiltune.console import say
+from pupiltune.execution.cluster import Cluster
+from pupiltune.execution.executor import execute
+from pupiltune.folders import claimed
+from pupiltune.inputs import Datasets, load_study
+from pupiltune.live import describe
+from pupiltune.plans.search import SearchPlan
+from pupiltune.preflight import check_frames, check_networks
+from pupiltune.study_folder import StudyFolder
+from pupiltune_spaces.errors import InputError, TrainingError
+from pupiltune_spaces.files import replacing
+from pupiltune_spaces.loading import Overrides
+from pupiltune_trainables.job import identity
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    best_config: Path
+    weights: Path
+    trials: pa.Table
+    scores: pa.Table
+
+
+def search(
+    study: str | Path,
+    *,
+    data: str | Path | None = None,
+    out: str | Path,
+    overrides: Overrides = (),
+    address: str | None = None,
+    shareable: bool = False,
+) -> SearchResult:
+    """Searches a method and its supervised baseline, and leaves the winner in `out`/best.yaml.
+
+    `study` is a YAML file or a preset's name; `overrides` are `key=value` strings or a dict of dotted keys.
+    """
+    settings, datasets, folder = (
+        load_study(study, data, overrides),
+        Datasets(),
+        StudyFolder(Path(out).resolve()),
+    )
+    configs = list(settings.search_extremes())
+    if not settings.search.space:
+        raise InputError(
+            f"{study} has nothing to search. Add search.space (see `pupiltune presets mean-teacher`)."
+        )
+    check_frames(configs, datasets)
+    dataset = datasets(settings.data)
+    unchanging = identity(settings.base, dataset) | {
+        "search": settings.search.model_dump(mode="json", exclude={"trials", "hours", "top"})
+    }
+    with Cluster(address) as cluster:
+        layout = cluster.layout(settings.train)
+        check_networks(configs, datasets, gpu=bool(layout.gpus))
+        with claimed(folder.record_file):
+            record = folder.open("search", settings, dataset, unchanging)
+            plan = SearchPlan(settings, datasets, folder, record, layout.slots)
+            execute(plan, cluster, layout)
+            cluster.close()
+            lines = _hand_over(plan)
+            results = conclude(plan, shareable=shareable)
+    say(*lines)
+    return SearchResult(
+        folder.path / "best.yaml", folder.path / "weights.safetensors", results.trials, results.scores
+    )
+
+
+def _hand_over(plan: SearchPlan) -> list[str]:
+    """Writes each method's chosen config, and the winner's config and weights. Returns what to tell the user."""
+    choices, out = plan.choices(), plan.folder.path
+    if not choices:
+        errors = [
+            error for entry in plan.record.entries if (error := plan.folder.run(entry.run).record().error)
+        ]
+        raise TrainingError(f"No config ran to its end. The last failure: {errors[-1]}")
+    best_runs = {
+        method: max(choice.completed(), key=lambda pair: pair[0]) for method, choice in choices.items()
+    }
+    for method, (_, run) in best_runs.items():
+        run.job.config.write(out / f"best-{method.replace(':', '-')}.yaml")
+    method = max(choices, key=lambda name: choices[name].merit())
+    val_dice, winner = best_runs[method]
+    winner.job.config.write(out / "best.yaml")
+    with replacing(out / "weights.safetensors") as scratch:
+        shutil.copyfile(winner.job.folder.weights_file, scratch)
+    plan.record.winner = winner.entry.run
+    return [
+        f"Chosen on validation: {method}, {describe(winner.entry.values)}",
+        f"Its best run (seed {winner.entry.seed}, validation Dice {val_dice:.4f}) is {winner.job.folder.path}",
+        f"Train it again with: pupiltune train {out / 'best.yaml'} --out DIR",
+    ]

@@ -1,0 +1,78 @@
+"""What an ablation would train, how long that would take, and whether it could find anything."""
+
+import pyarrow.compute as pc
+from rich import box
+from rich.table import Table
+
+from pupiltune.console import console, duration, say
+from pupiltune.execution.layout import Layout
+from pupiltune.live import describe
+from pupiltune.plans.ablation import Ablation
+from pupiltune_analysis.power import detection_rate
+from pupiltune_trainables.job import Job
+
+# What Mean Teacher gains with all labels in Faraji et al., and the usual mark for a study's power.
+_LIKELY_GAIN, _ENOUGH_POWER = 0.04, 0.8
+
+
+def print_runs(ablation: Ablation, layout: Layout) -> float:
+    """Returns the estimated seconds."""
+    speeds: dict[str, tuple[float, float]] = {}
+    table = Table("Run", "Method", "Seed", "Fold", "Settings", "Time", box=box.SIMPLE_HEAD)
+    times = []
+    for run, request in ablation.requests.items():
+        entry, is_done = request.entry, request.job.is_done()
+        if not is_done:
+            times.append(_seconds(request.job, layout, speeds))
+        fold, time = "" if entry.fold is None else str(entry.fold), "done" if is_done else duration(times[-1])
+        table.add_row(run, entry.method, str(entry.seed), fold, describe(entry.values), time)
+    console.print(table)
+    total = max([sum(times) / layout.slots, *times])
+    say(
+        f"{len(ablation.requests)} runs, {len(times)} of them still to train: about {duration(total)}, "
+        f"{layout.slots} at a time, by steps timed on this machine."
+    )
+    return total
+
+
+def _seconds(job: Job, layout: Layout, speeds: dict[str, tuple[float, float]]) -> float:
+    from pupiltune_trainables.timing import measure
+
+    config, record = job.config, job.folder.record() if job.folder.record_file.exists() else None
+    kind = repr(
+        (
+            config.model,
+            config.data.shape,
+            config.batch_counts,
+            config.method.name,
+            config.augment.albumentations,
+        )
+    )
+    if kind not in speeds:
+        speeds[kind] = measure(job, layout.claim(config.train))
+    step, frame = speeds[kind]
+    done = record.step if record else 0
+    frames = len(job.selection().val) * sum(at > done for at in config.train.validation_steps)
+    frames += sum(len(test.rows) for test in job.tests.values())
+    return (step * (config.train.steps - done) + frame * frames) / config.train.workers
+
+
+def power_warning(ablation: Ablation) -> list[str]:
+    jobs = {job.config.data.fold: job for job in ablation.jobs() if "test" in job.tests}.values()
+    groups = [job.dataset.frames["group"].take(job.tests["test"].rows) for job in jobs]
+    videos, frames = sum(pc.count_distinct(part).as_py() for part in groups), sum(map(len, groups))
+    if not videos:
+        return []
+    seeds = ablation.study.study.seeds
+    rate = detection_rate(gain=_LIKELY_GAIN, videos=videos, frames=frames, seeds=seeds)
+    if rate >= _ENOUGH_POWER:
+        return []
+    mend = (
+        "Add seeds or labelled videos"
+        if ablation.study.data.folds
+        else "Test on every video with data.folds=5, or add seeds"
+    )
+    return [
+        f"Warning: too few test videos or seeds ({videos} and {seeds}). In simulation, such a study finds "
+        f"a true gain of {_LIKELY_GAIN} Dice {rate:.0%} of the time. {mend}."
+    ]

@@ -1,0 +1,82 @@
+"""How many runs fit on the hardware, and what each worker gets."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pupiltune_spaces.config import TrainSettings
+from pupiltune_spaces.errors import InputError
+
+if TYPE_CHECKING:
+    from pupiltune_trainables.hardware import Hardware
+
+# Past these a worker gains little, so a larger machine runs more trials instead.
+_MOST_CPU_THREADS, _MOST_GPU_THREADS = 8, 4
+
+
+@dataclass(frozen=True)
+class Node:
+    cpus: int
+    gpus: int
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def this_machine() -> Node:
+    import torch
+
+    return Node(cpu_count(), torch.cuda.device_count())
+
+
+@dataclass(frozen=True)
+class Layout:
+    gpus: float
+    """Per worker, as are the threads."""
+    threads: int
+    slots: int
+    """How many runs go at once."""
+
+    @property
+    def worker_resources(self) -> dict[str, float]:
+        return {"CPU": self.threads} | ({"GPU": self.gpus} if self.gpus else {})
+
+    def claim(self, train: TrainSettings) -> "Hardware":
+        """Sets the calling process up as one worker."""
+        from pupiltune_trainables.hardware import Hardware
+
+        return Hardware.claim(train, gpu=bool(self.gpus), threads=self.threads)
+
+
+def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:
+    """Ray would wait for ever on a request that cannot be met, so it is refused here."""
+    gpu = train.device != "cpu" and any(node.gpus for node in nodes)
+    if train.device == "cuda" and not gpu:
+        raise InputError(
+            f"train.device is 'cuda', but {place} has no GPU that torch can use. Set train.device=auto."
+        )
+    if gpu:
+        nodes = [node for node in nodes if node.gpus]
+        places = [node.gpus * int(1 / train.gpus) for node in nodes]
+        fair_share = min(
+            _MOST_GPU_THREADS, *(node.cpus // count for node, count in zip(nodes, places, strict=True))
+        )
+    else:
+        places = [node.cpus for node in nodes]
+        fair_share = min(_MOST_CPU_THREADS, max(places) // -(-train.workers // len(nodes)))
+    threads = train.threads or max(1, fair_share)
+    workers = sum(min(count, node.cpus // threads) for node, count in zip(nodes, places, strict=True))
+    if workers < train.workers:
+        has = f"{sum(node.cpus for node in nodes)} CPUs" + (
+            f" and {sum(node.gpus for node in nodes)} GPUs" if gpu else ""
+        )
+        needs = f"train.workers is {train.workers}" + (
+            f" with train.threads={threads}" if train.threads else ""
+        )
+        raise InputError(
+            f"{needs}, but {place} has {has}: room for {workers}. "
+            f"Lower {'train.threads or ' if train.threads else ''}train.workers, or name a larger cluster with --address."
+        )
+    return Layout(train.gpus if gpu else 0, threads, workers // train.workers)

@@ -1,0 +1,111 @@
+"""The live table of runs, with progress and time left. Into a file or pipe it prints a line per run."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from rich import box
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+
+from pupiltune.console import console, duration, say
+from pupiltune_trainables.run_folder import RunFolder, RunRecord
+
+_ENDED_ROWS = 8
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    def short(value: Any) -> str:
+        return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+    return " ".join(f"{key.split('.', 1)[-1]}={short(value)}" for key, value in values.items())
+
+
+@dataclass
+class _Line:
+    title: str
+    settings: str
+    record: RunRecord
+
+
+class Board:
+    """Progress is read from the runs' own records, wherever they train."""
+
+    def __init__(
+        self,
+        slots: int = 1,
+        steps_to_come: Callable[[], float] = lambda: 0,
+        seconds_allowed: Callable[[], float] = lambda: math.inf,
+    ) -> None:
+        self._slots, self._steps_to_come, self._seconds_allowed = slots, steps_to_come, seconds_allowed
+        self._running: dict[RunFolder, _Line] = {}
+        self._ended: deque[_Line] = deque(maxlen=_ENDED_ROWS)
+        self._count, self._steps, self._seconds = 0, 0, 0.0
+        self._began = time.monotonic()
+        self._live = Live(console=console, get_renderable=self._table, refresh_per_second=1, transient=True)
+
+    def __enter__(self) -> Self:
+        if console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def start(self, title: str, values: Mapping[str, Any], folder: RunFolder) -> None:
+        self._running[folder] = _Line(title, describe(values), folder.record())
+
+    def end(self, folder: RunFolder) -> None:
+        line = self._running.pop(folder)
+        line.record = record = folder.record()
+        self._ended.append(line)
+        self._count, self._steps, self._seconds = (
+            self._count + 1,
+            self._steps + record.step,
+            self._seconds + record.seconds,
+        )
+        if not console.is_terminal or record.error:
+            outcome = record.error or f"validation Dice {_dice(record)}"
+            say(f"{line.title}: {record.status} at step {record.step}, {outcome}. {self._progress()}")
+
+    def _progress(self) -> str:
+        running = [line.record for line in list(self._running.values())]
+        steps = self._steps + sum(record.step for record in running)
+        seconds = self._seconds + sum(record.seconds for record in running)
+        text = f"{self._count} done in {duration(time.monotonic() - self._began)}"
+        if not steps:
+            return text
+        to_come = self._steps_to_come() + sum(record.steps - record.step for record in running)
+        left = min(seconds / steps * to_come / self._slots, max(0, self._seconds_allowed()))
+        return f"{text}, up to about {duration(left)} left"
+
+    def _table(self) -> Table:
+        running = list(self._running.items())
+        for folder, line in running:
+            line.record = folder.record()
+        table = Table(
+            *(Column(name, no_wrap=True) for name in ("Run", "State", "", "Step", "Val Dice")),
+            Column("Settings", no_wrap=True, ratio=1),
+            box=box.SIMPLE_HEAD,
+            expand=True,
+            caption=self._progress(),
+            caption_justify="left",
+        )
+        for line in [*list(self._ended), *(line for _, line in running)]:
+            record = line.record
+            state = {"interrupted": "running" if record.step else "starting"}.get(
+                record.status, record.status
+            )
+            bar = ProgressBar(record.steps, record.step, width=10)
+            table.add_row(
+                line.title, state, bar, f"{record.step}/{record.steps}", _dice(record), line.settings
+            )
+        return table
+
+
+def _dice(record: RunRecord) -> str:
+    return "" if record.val_dice is None else f"{record.val_dice:.4f}"

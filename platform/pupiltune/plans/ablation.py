@@ -1,0 +1,118 @@
+"""An ablation: every row of every table, for each seed and fold, with shared runs trained once."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pupiltune.inputs import Datasets, load_data_settings
+from pupiltune.plans.plan import Plan, Request, job_in
+from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
+from pupiltune_analysis.results import Row, TablePlan
+from pupiltune_spaces.ablation_rows import ConfigRow, table_rows
+from pupiltune_spaces.config import Config
+from pupiltune_spaces.errors import InputError, suggest
+from pupiltune_spaces.study import Study
+from pupiltune_trainables.job import HeldOut, Job
+
+
+@dataclass
+class Ablation:
+    """The tables and the runs that fill them. Laying it out writes nothing."""
+
+    study: Study
+    datasets: Datasets
+    folder: StudyFolder
+    tables: list[TablePlan] = field(default_factory=list)
+    requests: dict[str, Request] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def lay_out(self, bases: Sequence[Config]) -> None:
+        ablation = self.study.ablation
+        for name, table in ablation.all_tables().items():
+            if table.test != "test" and table.test not in ablation.external:
+                known = suggest(table.test, ["test", *ablation.external])
+                raise InputError(
+                    f"The table {name!r} is tested on {table.test!r}, which ablation.external lacks. {known}"
+                )
+            if table.test != "test" and not ablation.external[table.test].get("path"):
+                self.notes.append(
+                    f"The table {name!r} is left out: ablation.external.{table.test}.path is not set."
+                )
+                continue
+            rows = [self._row(row, table.test) for row in table_rows(self.study, name, table, bases)]
+            published_in = ablation.published_in if table.published else None
+            self.tables.append(TablePlan(name=name, rows=rows, split=table.test, published_in=published_in))
+        if not self.tables:
+            raise InputError(
+                "The study has nothing to ablate. Add ablation.factors (see `pupiltune presets ablation`)."
+            )
+        if any(job.config.batch_counts[1] and not len(job.selection().unlabeled) for job in self.jobs()):
+            self.notes.append(
+                "Where no frame is left unlabelled, the labelled frames also serve as the unlabelled ones."
+            )
+
+    def jobs(self) -> Iterator[Job]:
+        return (request.job for request in self.requests.values())
+
+    def _row(self, row: ConfigRow, test: str) -> Row:
+        first_seed = row.config.train.seed
+        runs = [
+            self._run(row.config.changed({"train.seed": seed, "data.fold": fold}), row, test)
+            for seed in range(first_seed, first_seed + self.study.study.seeds)
+            for fold in range(row.config.data.folds or 1)
+        ]
+        method = row.config.method.name
+        return Row(
+            label=row.label,
+            runs=runs,
+            method=method,
+            levels=row.values,
+            reference=row.reference,
+            published=row.published,
+        )
+
+    def _run(self, config: Config, row: ConfigRow, test: str) -> str:
+        job = job_in(self.folder, config, self.datasets)
+        run = job.folder.path.name
+        earlier = self.requests.get(run)
+        job = (earlier.job if earlier else job).with_test_split()
+        if test == "test" and not job.tests:
+            raise InputError(
+                "The data has no labelled test frames. Add test/, or cross-validate with data.folds=5."
+            )
+        if test != "test":
+            job = job.with_test(test, self._external(test, job))
+        entry = Entry(
+            run=run,
+            stage="ablation",
+            method=config.method.name,
+            seed=config.train.seed,
+            fold=config.data.fold if config.data.folds else None,
+            values=(earlier.entry.values if earlier else {}) | row.values,
+        )
+        self.requests[run] = Request(entry, job)
+        return run
+
+    def _external(self, name: str, job: Job) -> HeldOut:
+        fitting = job.config.data.model_dump(include={"size", "fit", "resize"})
+        dataset = self.datasets(load_data_settings(self.study.ablation.external[name] | fitting))
+        return HeldOut.of(dataset, job.dataset.classes, f"ablation.external.{name}")
+
+
+class AblationPlan(Plan):
+    def __init__(self, ablation: Ablation, record: StudyRecord) -> None:
+        super().__init__(ablation.folder, record)
+        # Seed by seed, so that the report of an unfinished study has every row.
+        self._queue = deque(sorted(ablation.requests.values(), key=lambda request: request.entry.seed))
+        self._steps = {
+            request: 0 if request.job.is_done() else request.job.config.train.steps for request in self._queue
+        }
+        record.entries = [request.entry for request in self._queue]
+        record.tables = ablation.tables
+        record.notes += ablation.notes
+
+    def next_request(self, idle: bool) -> Request | None:
+        return self._queue.popleft() if self._queue else None
+
+    def steps_to_come(self) -> float:
+        return sum(self._steps[request] for request in list(self._queue))

@@ -1,0 +1,55 @@
+"""What the executor asks of a study."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pupiltune.inputs import Datasets
+from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
+from pupiltune_spaces.config import Config
+from pupiltune_trainables.job import HeldOut, Job, run_id
+from pupiltune_trainables.run_folder import Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    entry: Entry
+    job: Job
+
+
+def job_in(
+    folder: StudyFolder, config: Config, datasets: Datasets, tests: Mapping[str, HeldOut] | None = None
+) -> Job:
+    dataset = datasets(config.data)
+    return Job(config, dataset, folder.run(run_id(config, dataset)), tests or {})
+
+
+class Plan(ABC):
+    def __init__(self, folder: StudyFolder, record: StudyRecord) -> None:
+        self.folder, self.record = folder, record
+        self._began = time.monotonic() - record.seconds
+
+    @abstractmethod
+    def next_request(self, idle: bool) -> Request | None:
+        """None when there is nothing to start until a run ends, or, if `idle`, nothing at all."""
+
+    @abstractmethod
+    def steps_to_come(self) -> float:
+        """At most how many training steps have not been asked for yet."""
+
+    def should_stop(self, request: Request, validation: Validation) -> bool:
+        return False
+
+    def on_end(self, request: Request) -> None:  # noqa: B027
+        """The request's run is complete, pruned or failed."""
+
+    def seconds_allowed(self) -> float:
+        return float("inf")
+
+    def seconds_spent(self) -> float:
+        return time.monotonic() - self._began
+
+    def save(self) -> None:
+        self.record.seconds = self.seconds_spent()
+        self.record.write(self.folder.record_file)

@@ -1,0 +1,102 @@
+"""Optuna for one method: TPE proposes the trials, and ASHA (Li et al., MLSys 2020) stops the poor ones."""
+
+import json
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState
+
+from pupiltune_spaces.config import Config, applies_to
+from pupiltune_spaces.keys import lookup
+from pupiltune_spaces.space import Range, SearchSettings, Space
+from pupiltune_trainables.run_folder import RunRecord
+
+# Progress is counted in thousandths of a run, since the number of steps may itself be searched.
+_WHOLE_RUN = 1000
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+class Sampler:
+    """Its study lives in memory. A resumed search rebuilds it, rungs included, by replaying the runs."""
+
+    def __init__(self, base: Config, space: Space, search: SearchSettings, first_rung: float) -> None:
+        self._base, self.space, self._search = base.content(), space, search
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        pruner = optuna.pruners.SuccessiveHalvingPruner(math.ceil(first_rung * _WHOLE_RUN), search.reduction)
+        self.study = optuna.create_study(direction="maximize", pruner=pruner)
+        self._trials: list[optuna.Trial] = []
+
+    def ask(self, given: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+        """A trial's number and values. Those `given` are kept where the space allows them."""
+        number = len(self._trials)
+        # Seeded per trial, so that a resumed search proposes what an unbroken one would.
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            self.study.sampler = optuna.samplers.TPESampler(
+                seed=(self._search.seed * 100_003 + number) % 2**32,
+                n_startup_trials=min(10, max(3, (self._search.trials or 30) // 3)),
+                multivariate=True,
+                group=True,
+            )
+        if given:
+            self.study.enqueue_trial(
+                {
+                    _name(key, option): _choice(given[key], option)
+                    for key, options in self.space.items()
+                    for option in options
+                    if key in given and given[key] in option
+                }
+            )
+        self._trials.append(trial := self.study.ask())
+        values: dict[str, Any] = {}
+        for key, options in self.space.items():
+            option = next((option for option in options if self._holds(option, values)), None)
+            if option is not None and applies_to(self._value("method.name", values), key):
+                values[key] = self._suggest(trial, key, option)
+        return number, values
+
+    def base_values(self) -> dict[str, Any]:
+        return {key: self._value(key, {}) for key in self.space}
+
+    def should_stop(self, number: int, step: int, steps: int, val_dice: float) -> bool:
+        trial = self._trials[number]
+        with warnings.catch_warnings(action="ignore"):  # a retried run reports its steps again
+            trial.report(val_dice, _WHOLE_RUN * step // steps)
+        return step < steps and trial.should_prune()
+
+    def tell(self, number: int, record: RunRecord) -> None:
+        self.study.tell(
+            number, record.val_dice if record.status == "complete" else None, _STATES[record.status]
+        )
+
+    def _value(self, key: str, values: Mapping[str, Any]) -> Any:
+        try:
+            return values[key] if key in values else lookup(self._base, key)
+        except KeyError:
+            return None
+
+    def _holds(self, option: Range, values: Mapping[str, Any]) -> bool:
+        return all(self._value(key, values) == wanted for key, wanted in option.when.items())
+
+    def _suggest(self, trial: optuna.Trial, key: str, option: Range) -> Any:
+        name = _name(key, option)
+        if option.choices is not None:
+            labels = [_choice(choice, option) for choice in option.choices]
+            return option.choices[labels.index(trial.suggest_categorical(name, labels))]
+        low, high = option.extremes
+        # `0` to `1` for a setting such as λ means all that lies between.
+        if isinstance(low, int) and isinstance(high, int) and not isinstance(self._value(key, {}), float):
+            return trial.suggest_int(name, low, high, log=option.log)
+        return trial.suggest_float(name, low, high, log=option.log)
+
+
+def _name(key: str, option: Range) -> str:
+    """Optuna needs one name for each range of a key."""
+    return f"{key} ({', '.join(map(str, option.when.values()))})" if option.when else key
+
+
+def _choice(value: Any, option: Range) -> Any:
+    """Optuna stores only plain values as choices."""
+    return json.dumps(value) if option.choices and isinstance(value, list | dict) else value

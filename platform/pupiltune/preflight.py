@@ -1,0 +1,73 @@
+"""Finds the mistakes that only data and networks can show, before Ray starts."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pupiltune.inputs import Datasets
+from pupiltune_spaces.config import Config
+from pupiltune_spaces.errors import InputError
+from pupiltune_trainables.data.dataset import Dataset
+from pupiltune_trainables.data.selection import select_frames
+
+
+def check_frames(configs: Iterable[Config], datasets: Datasets, *, needs_pool: bool = True) -> None:
+    for config in configs:
+        train, method = config.train, config.method.name
+        if config.smallest_share < 1:
+            labeled, unlabeled = config.batch_counts
+            parts = f"{labeled} labelled" + (f" and {unlabeled} unlabelled" if unlabeled else "")
+            raise InputError(
+                f"train.batch_size is {train.batch_size}, which gives {method} {parts} frames a step, but each of "
+                f"train.workers={train.workers} needs one of each kind. Raise the batch size, or use fewer workers."
+            )
+        selection = select_frames(datasets(config.data), config.data, train.seed)
+        if needs_pool and config.batch_counts[1] and not len(selection.unlabeled):
+            raise InputError(
+                f"{method} needs unlabelled frames, and the training split has none. Add images without labels, "
+                "set data.labeled to use only some of the labels, or train the preset `supervised`."
+            )
+
+
+def check_networks(configs: Iterable[Config], datasets: Datasets, *, gpu: bool) -> None:
+    """Builds each kind of network, puts frames through it, and fetches its pretrained weights."""
+    seen = set()
+    for config in configs:
+        frames = min(2, config.smallest_share * (config.train.workers if gpu else 1))
+        kind = (config.model, config.data.shape, frames, str(config.augment.albumentations))
+        if kind not in seen:
+            seen.add(kind)
+            _check_network(config, datasets(config.data), frames)
+
+
+def _check_network(config: Config, dataset: Dataset, frames: int) -> None:
+    import torch
+
+    from pupiltune_trainables.data.augment import Pipeline
+    from pupiltune_trainables.models.segmenter import pretrained_encoder, untrained_segmenter
+
+    model, shapes = config.model, {config.data.shape}
+    if config.augment.albumentations:
+        pipeline, rows = Pipeline(config.augment.albumentations), np.zeros(16, int)
+        try:
+            shapes.add(pipeline(dataset.images(rows), None, np.arange(len(rows)))[0].shape[1:3])
+        except Exception as error:
+            raise InputError(
+                f"augment.albumentations fails on frames of data.size={config.data.size}: {error}"
+            ) from None
+    try:
+        network = untrained_segmenter(model, len(dataset.classes), config.data.shape)
+        with torch.no_grad():
+            for shape in shapes:
+                if (made := tuple(network(torch.zeros(frames, 3, *shape)).shape[2:])) != shape:
+                    raise ValueError(f"it turns frames of {shape} into masks of {made}")
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"model.arch={model.arch} with model.encoder={model.encoder} cannot train at data.size={config.data.size}"
+            f"{' on one frame a worker' if frames == 1 else ''}: {str(error).strip():.300}\n"
+            "Change the model, use a size divisible by 32, or raise train.batch_size."
+        ) from None
+    if model.pretrained:
+        pretrained_encoder(model, config.data.shape)
