@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_CELL = 4
+_CELL = 6
 # Putting two pixels at the corners of their cells moves them apart or together by less than this.
 _CELL_ERROR = (_CELL - 1) * math.sqrt(2) + 0.01
 # With fewer boundary points, measuring them all is quicker than first choosing among them.

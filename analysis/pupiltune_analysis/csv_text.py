@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*[=+\-@\s]")
 
 
 def write_rows(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:

@@ -1,6 +1,7 @@
 """Segmentation scores as dense arrays, so that two sets pair by name and never by row order."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class ScoreGrid:
     def values(self, metric: str, name: str | None) -> np.ndarray:
         """(seeds, units) for one class or MACRO; NaN where the label lacks it."""
         if name is MACRO:
-            return mean_present(self.cells[metric], axis=2)
+            return self._macro[metric]
         if name not in self.classes:
             return np.full(self.cells[metric].shape[:2], np.nan)
         return self.cells[metric][:, :, self.classes.index(name)]
@@ -85,6 +86,10 @@ class ScoreGrid:
         """How many structures are `labeled`, `missed` or `false`, as the mean over seeds."""
         cells = self.cells[what] if name is MACRO else self.values(what, name)
         return float(np.nansum(cells) / len(self.seeds))
+
+    @cached_property
+    def _macro(self) -> dict[str, np.ndarray]:
+        return {metric: mean_present(self.cells[metric], axis=2) for metric in METRICS}
 
     @property
     def scored(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pupiltune_analysis.grid import MACRO, ScoreGrid, mean_present
@@ -47,7 +48,13 @@ def read_scores(path: Path) -> pa.Table:
     is_csv = _is_csv(path)
     if not path.is_file():
         raise InputError(f"There is no score file at {path}. Check the path.")
-    return conform(read_score_csv(path) if is_csv else _read_parquet(path), str(path))
+    scores = conform(read_score_csv(path) if is_csv else _read_parquet(path), str(path))
+    if len(blank := scores.filter(pc.field("dice").is_null() & (pc.field("tp") + pc.field("fn") > 0))):
+        raise InputError(
+            f"{path}: image {blank['image'][0]} has no dice for {blank['class'][0]}, though tp and fn say "
+            "that its label shows it. Only an absent class may be left empty: score the image again."
+        )
+    return scores
 
 
 def _read_parquet(path: Path) -> pa.Table:

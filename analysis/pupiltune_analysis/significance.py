@@ -75,18 +75,28 @@ class PairedTests:
 
 
 def paired_tests(differences: np.ndarray) -> PairedTests:
-    from scipy import stats  # slow to import, and planning a study needs only the test above
-
     count = len(differences)
     if count < 2 or np.abs(differences).max() < _ROUNDING:
         return PairedTests()
-    wilcoxon_p = float(stats.wilcoxon(differences).pvalue)
+    wilcoxon_p = _wilcoxon_p(np.where(np.abs(differences) < _ROUNDING, 0, differences))
     deviation = differences.std(ddof=1)
     if deviation < _ROUNDING:
         return PairedTests(wilcoxon_p=wilcoxon_p)
     effect = float(differences.mean() / deviation)
     t = effect * math.sqrt(count)
     return PairedTests(t, float(2 * special.stdtr(count - 1, -abs(t))), wilcoxon_p, effect)
+
+
+def _wilcoxon_p(differences: np.ndarray) -> float:
+    """scipy's default test. Its large-sample form is written out, as a report can need thousands."""
+    if len(differences) <= 50:
+        from scipy import stats  # slow to import
+
+        return float(stats.wilcoxon(differences).pvalue)
+    nonzero = differences[differences != 0]
+    _, order, ties = np.unique(np.abs(nonzero), return_inverse=True, return_counts=True)
+    ranks = (ties.cumsum() - (ties - 1) / 2)[order]
+    return float(2 * special.ndtr(-abs(np.sign(nonzero) @ ranks) / np.linalg.norm(ranks)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class RowSummary:
     mismatched: bool = False
     """Whether its images or classes are not its reference's, as while folds are still running."""
 
-    @property
+    @cached_property
     def dice(self) -> float:
         """Macro Dice; minus infinity with no scores, so that such a row never ranks first."""
         return float(self.grid.by_seed("dice", MACRO).mean()) if self.grid else -np.inf
@@ -132,7 +132,7 @@ def _test_rows(rows: Sequence[RowSummary], split: str) -> None:
         a, b = row.grid, grids.get(row.plan.reference or "")
         if not a or not b or row.plan.reference == row.plan.label:
             continue
-        if shared := [seed for seed in a.seeds if seed in b.seeds]:
+        if a.seeds != b.seeds and (shared := [seed for seed in a.seeds if seed in b.seeds]):
             a, b = a.with_seeds(shared), b.with_seeds(shared)
         try:
             row.comparisons = compare_grids(a, b, split)

@@ -1,6 +1,7 @@
 """A sheet as a LaTeX table, to `\\input` into a paper."""
 
 import unicodedata
+from functools import cache
 
 from pupiltune_analysis.sheet import Sheet, Strong
 
@@ -41,6 +42,7 @@ def escape(text: str) -> str:
     return "".join(map(_character, " ".join(text.split())))
 
 
+@cache
 def _character(character: str) -> str:
     if character in _COMMANDS:
         return _COMMANDS[character]

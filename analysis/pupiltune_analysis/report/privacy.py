@@ -1,5 +1,6 @@
 """A study's results without patients' images, and without the names of files, folders and groups."""
 
+import json
 import re
 from collections import Counter
 from dataclasses import replace
@@ -52,7 +53,7 @@ class _Masks:
         # A bare number is as likely to be a setting. Rows that list such groups get new labels instead.
         self._names = {name for name in map(str, filter(None, names)) if not name.isdigit()}
         self._phrases = sorted((name for name in self._names if not _WORD.fullmatch(name)), key=len)[::-1]
-        self._stand_ins: dict[str, dict[str, str]] = {}
+        self._stand_ins: dict[str, dict[str, int]] = {}
 
     def text(self, text: str) -> str:
         for phrase in self._phrases:
@@ -63,23 +64,22 @@ class _Masks:
     def value(self, key: str, value: Any) -> Any:
         if value is None or isinstance(value, int | float):
             return value
-        text = str(value)
-        if key.startswith("data.") and key not in _PUBLIC_DATA_KEYS:
-            private = not re.fullmatch(r"[1-9]\d*|null|None|all", text) or key not in (
-                "data.labeled",
-                "data.unlabeled",
-            )
-        else:
-            private = self.text(text) != text or (key not in _MODEL_NAMES and bool(_PATH.search(text)))
-        if not private:
+        # The table of trials holds lists as JSON.
+        text = value if isinstance(value, str) else json.dumps(value, default=str)
+        if not self._is_private(key, text):
             return value
         known = self._stand_ins.setdefault(key, {})
-        size = (
-            f" ({wording.counted(len(value), 'group')})"
-            if key == "data.labeled" and isinstance(value, list)
-            else ""
-        )
-        return known.setdefault(text, f"choice {len(known) + 1}{size}")
+        name = f"choice {known.setdefault(text, len(known) + 1)}"
+        if key == "data.labeled" and isinstance(value, list):
+            return f"{name} ({wording.counted(len(value), 'group')})"
+        return name
+
+    def _is_private(self, key: str, text: str) -> bool:
+        if key in ("data.labeled", "data.unlabeled"):
+            return not text.isdigit()
+        if key.startswith("data."):
+            return key not in _PUBLIC_DATA_KEYS
+        return self.text(text) != text or (key not in _MODEL_NAMES and bool(_PATH.search(text)))
 
     def trial(self, trial: dict[str, Any]) -> dict[str, Any]:
         masked = {

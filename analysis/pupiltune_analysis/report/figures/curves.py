@@ -1,6 +1,7 @@
 """Dice against training steps, and against the number of frames."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,37 +10,57 @@ from matplotlib.ticker import NullLocator
 
 from pupiltune_analysis import wording
 from pupiltune_analysis.grid import MACRO
-from pupiltune_analysis.report.figures.style import Chart, colour, panels, short
+from pupiltune_analysis.report.figures.style import WIDTH, Chart, colour, panels, short
 from pupiltune_analysis.summary import RowSummary, Summary, TableSummary, Trial
 
 _MOST_CURVES = 6
-_MOST_TABLES = 8
+_MOST_TABLES = 9
 _MARKERS = "osD^vP"
 _COUNTS = {"labeled": "Labelled frames", "unlabeled": "Unlabelled frames"}
 
 
 def learning_curves(summary: Summary) -> Iterator[Chart]:
-    """One figure per table whose runs no earlier figure has shown."""
+    """The first table's Dice and loss, then the Dice of each further table that adds runs."""
+    tables = list(islice(_trained_rows(summary), _MOST_TABLES))
+    spread = "Lines are means over a setting's runs, and bands their range."
+    if not tables:
+        return
+    (name, rows), *others = tables
+    figure, (dice, loss) = panels(2, columns=2, height=2.9)
+    _draw_curves(dice, rows, "val_dice", "Validation Dice")
+    _draw_curves(loss, rows, "loss", "Training loss")
+    _add_legend(loss, rows)
+    yield Chart("learning curves", f"{name}. {spread}", figure)
+    if others:
+        figure, axes = panels(len(others), columns=2, height=2.5, width=min(7 * len(others), WIDTH))
+        for panel, (name, rows) in zip(axes, others, strict=True):
+            _draw_curves(panel, rows, "val_dice", short(name))
+            _add_legend(panel, rows)
+        yield Chart("learning curves of further tables", f"Validation Dice. {spread}", figure)
+
+
+def _trained_rows(summary: Summary) -> Iterator[tuple[str, list[RowSummary]]]:
     shown: set[str] = set()
-    for table in summary.tables[:_MOST_TABLES]:
+    for table in summary.tables:
         started = [row for row in table.rows if any(trial["history"] for trial in row.trials)]
         rows = sorted(started, key=lambda row: -row.dice)[:_MOST_CURVES]
         runs = {trial["run"] for row in rows for trial in row.trials}
-        if runs <= shown:
-            continue
-        shown |= runs
-        figure, (dice, loss) = panels(2, columns=2, height=2.9)
-        for axes, key, title in ((dice, "val_dice", "Validation Dice"), (loss, "loss", "Training loss")):
-            for index, row in enumerate(rows):
-                _draw_history(axes, row.trials, key, index)
-            axes.set(title=title, xlabel="Step")
-            axes.locator_params(nbins=6)
-        labels = [short(row.plan.label, 36) for row in rows]
-        loss.legend(loss.get_lines(), labels, loc="upper left", bbox_to_anchor=(1, 1))
-        caption = f"{table.plan.name}: the mean over each setting's runs, and their range."
-        if len(rows) < len(started):
-            caption += f" The best {len(rows)} of {len(started)} settings are shown."
-        yield Chart(f"learning {table.plan.name}", caption, figure)
+        if not runs <= shown:
+            shown |= runs
+            part = f" (best {len(rows)} of {len(started)})" if len(rows) < len(started) else ""
+            yield table.plan.name + part, rows
+
+
+def _draw_curves(axes: Axes, rows: list[RowSummary], key: str, title: str) -> None:
+    for index, row in enumerate(rows):
+        _draw_history(axes, row.trials, key, index)
+    axes.set(title=title, xlabel="Step")
+    axes.locator_params(nbins=4)
+
+
+def _add_legend(axes: Axes, rows: list[RowSummary]) -> None:
+    labels = [short(row.plan.label, 26) for row in rows]
+    axes.legend(axes.get_lines(), labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
 
 
 def _draw_history(axes: Axes, trials: list[Trial], key: str, index: int) -> None:

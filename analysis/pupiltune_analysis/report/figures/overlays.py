@@ -43,7 +43,7 @@ def _chart(method: str, label: str, samples: Sequence[Sample], classes: Sequence
     patches = [Patch(color=colour(index)) for index in range(len(classes) - 1)]
     names = [short(name, 18) for name in classes[1:]]
     axes[count - 1].legend(patches, names, loc="upper left", bbox_to_anchor=(1, 1)).set_in_layout(False)
-    figure.suptitle(short(label, 90), x=0.01, ha="left", fontweight="bold", fontsize=11)
+    figure.suptitle(short(label, 90), x=0.01, ha="left", fontsize=13)
     figure.set_layout_engine("tight", rect=(0, 0, 1 - 1.5 / figure.get_figwidth(), 1))
     return Chart(
         f"frames {method}", f"{label}: the best, median and worst test frames of its first run.", figure

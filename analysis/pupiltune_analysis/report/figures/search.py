@@ -111,7 +111,7 @@ def _draw_slice(axes: Axes, trials: list[Trial], key: str) -> None:
         names = [short(level, 16) for level in levels]
         axes.set_xticks(range(len(levels)), names, rotation=25 * slanted, ha="right" if slanted else "center")
         axes.set_xlim(-0.5, len(levels) - 0.5)
-    axes.set_title(short(key, 24), fontsize=8.5)
+    axes.set_title(short(key, 24), fontsize=9)
     axes.locator_params("y", nbins=4)
 
 

@@ -16,13 +16,12 @@ from matplotlib.ticker import LogLocator, NullLocator
 # Okabe and Ito's colours, then Paul Tol's muted ones: both sets stay apart under colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 _COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#332288", "#999933", "#f0e442", "#882255")
-GREY = "#8a94a0"
+GREY, FAINT = "#8a94a0", "#e9ecf0"
 WIDTH = 10
 _STYLE = {
     "text.parse_math": False,  # names from users may hold dollar signs
     "font.size": 9,
-    "axes.titlesize": 9.5,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 11,  # larger and not bold, since each further font takes a PDF 0.1 s to embed
     "axes.titlelocation": "left",
     "axes.titley": 1.0,  # spares matplotlib a costly search for the title's place
     "axes.spines.top": False,
@@ -31,7 +30,9 @@ _STYLE = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "grid.color": "#e9ecf0",
+    "grid.color": FAINT,
+    "xtick.bottom": False,
+    "ytick.left": False,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "legend.frameon": False,
@@ -93,6 +94,6 @@ def render(figure: Figure) -> dict[str, bytes]:
         engine.execute(figure)  # once, instead of once per format
         figure.set_layout_engine(None)
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png")
+    figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}

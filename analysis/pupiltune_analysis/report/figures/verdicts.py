@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from pupiltune_analysis.grid import MACRO
-from pupiltune_analysis.report.figures.style import BLUE, GREY, RED, Chart, panels, short
+from pupiltune_analysis.report.figures.style import BLUE, FAINT, GREY, RED, Chart, panels, short
 from pupiltune_analysis.summary import RowSummary, TableSummary
 
-_MOST_ROWS = 30
+_MOST_ROWS = 20
 
 
 def charts(table: TableSummary) -> Iterator[Chart]:
@@ -17,9 +18,10 @@ def charts(table: TableSummary) -> Iterator[Chart]:
     if len(rows) < 2:
         return
     tested = any(row.verdict for row in rows)
-    figure, axes = panels(1 + tested, columns=2, height=0.8 + 0.32 * len(rows), sharey=True)
+    figure, axes = panels(1 + tested, columns=2, height=0.8 + 0.28 * len(rows))
     axes[0].set_yticks(range(len(rows)), [short(row.plan.label) for row in rows])
-    axes[0].set_ylim(len(rows) - 0.4, -0.6)
+    for panel in axes:
+        panel.set_ylim(len(rows) - 0.4, -0.6)
     _draw_dice(axes[0], rows)
     caption = f"Macro Dice on {table.scored_on}: a dot per seed and a bar at their mean."
     if tested:
@@ -43,13 +45,17 @@ def _draw_dice(axes: Axes, rows: list[RowSummary]) -> None:
 
 
 def _draw_differences(axes: Axes, rows: list[RowSummary]) -> None:
+    # One collection of guides costs far less to draw than a tick for each row.
+    axes.set_yticks([])
+    axes.hlines(range(len(rows)), 0, 1, FAINT, linewidth=0.8, transform=axes.get_yaxis_transform(), zorder=0)
     axes.axvline(0, color="black", linewidth=0.8)
-    for y, row in enumerate(rows):
-        if verdict := row.verdict:
-            ink = GREY if not verdict.significant else BLUE if verdict.a_leads else RED
-            if verdict.ci_low is not None and verdict.ci_high is not None:
-                axes.plot([verdict.ci_low, verdict.ci_high], [y, y], color=ink, linewidth=2)
-            fill = ink if verdict.significant else "white"
-            axes.plot(verdict.difference, y, "o", color=ink, markerfacecolor=fill, markersize=7)
+    verdicts = {y: row.verdict for y, row in enumerate(rows) if row.verdict}
+    inks = [GREY if not v.significant else BLUE if v.a_leads else RED for v in verdicts.values()]
+    fills = ["white" if ink == GREY else ink for ink in inks]
+    differences, low, high = np.array(
+        [[v.difference, v.ci_low, v.ci_high] for v in verdicts.values()], float
+    ).T
+    axes.hlines(list(verdicts), low, high, inks, linewidth=2)
+    axes.scatter(differences, list(verdicts), 45, facecolors=fills, edgecolors=inks, zorder=3)
     axes.set_title("Difference from the reference")
     axes.locator_params("x", nbins=6)

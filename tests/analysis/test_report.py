@@ -1,0 +1,176 @@
+import csv
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pyarrow.compute as pc
+import pytest
+from playwright.sync_api import sync_playwright
+
+from analysis.studies import Study, search_results
+from pupiltune_analysis.report import write_report
+from pupiltune_analysis.results import TablePlan
+from pupiltune_analysis.scores import macro_dice
+
+NAMES = ["<script>", "=1+1", "a_b&c", r"$\frac{%#}^~|$"]
+LABEL = "[λ] <img src=x onerror=alert(1)> _é 瞳"
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
+
+
+def text_of(pdf):
+    return subprocess.run(
+        ["pdftotext", "-layout", pdf, "-"], capture_output=True, text=True, check=True
+    ).stdout
+
+
+@pytest.fixture(scope="module")
+def results():
+    """A search with awkward names throughout, and a table over lists of labelled patients."""
+    study = Study(classes=["background", *NAMES])
+    rows = []
+    for groups in (["038"], ["038", "ward7_smith"]):
+        shared = {
+            "levels": {"data.labeled": groups},
+            "trial": {"labeled": 20 * len(groups), "data.labeled": json.dumps(groups)},
+        }
+        baseline = f"alone with {' '.join(groups)}"
+        rows.append(study.row(baseline, 0.6, method="supervised", published=0.59, **shared))
+        rows.append(study.row(f"{LABEL} {' '.join(groups)}", 0.7, reference=baseline, **shared))
+    rows.append(study.row("=2+2", 0.5, reference=baseline))
+    rows.append(study.row("from weights/jones.pt", 0.5, levels={"model.weights": "weights/jones.pt"}))
+    search = search_results(study, trials=6)
+    tables = [*search.tables, TablePlan(name="../<b>Labels</b>", rows=rows, published_in="Smythe & Co")]
+    return replace(search, tables=tables, title="<script>alert(1)</script> on surgery")
+
+
+@pytest.fixture(scope="module")
+def folder(results, tmp_path_factory):
+    return write_report(results, tmp_path_factory.mktemp("report")).parent
+
+
+def test_every_table_and_figure_comes_in_every_format(folder):
+    for kind, suffixes in {"tables": (".md", ".csv", ".tex"), "figures": (".png", ".pdf")}.items():
+        files = set((folder / kind).iterdir())
+        assert files == {file.with_suffix(suffix) for file in files for suffix in suffixes}
+    figures = " ".join(file.stem for file in (folder / "figures").iterdir())
+    for part in ("history", "importance", "slices", "learning", "labelled-frames", "frames-supervised"):
+        assert part in figures
+
+
+def test_csv_holds_the_unrounded_numbers_and_no_formula(results, folder):
+    def rows(path):
+        return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+    best = results.scores.filter(pc.field("run").isin(results.tables[0].rows[0].runs))
+    assert float(rows(folder / "tables/against-the-baseline.csv")[0]["dice"]) == pytest.approx(
+        macro_dice(best)
+    )
+    cells = {cell for path in folder.glob("tables/*.csv") for row in rows(path) for cell in row.values()}
+    assert {"'=1+1", "'=2+2", "<script>", "a_b&c"} <= cells
+    assert not [cell for cell in cells if cell.startswith("=")]
+
+
+def test_markdown_keeps_names_as_text(folder):
+    header = (folder / "tables/against-the-baseline-classes.md").read_text("utf-8").splitlines()[2]
+    assert (
+        header == r"| Metric | Setting | &lt;script&gt; | =1+1 | a\_b&amp;c | \$\\frac{%#}^\~\|\$ | Macro |"
+    )
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_page_stands_alone_in_a_browser(folder, tmp_path):
+    alone = tmp_path / "report.html"
+    shutil.copy(folder / "report.html", alone)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
+        requests, problems = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: problems.append(message.text))
+        page.goto(alone.as_uri())
+        assert page.inner_text("#answer").startswith("Mean Teacher beats Supervised: 0.")
+        assert page.inner_text("h1") == "<script>alert(1)</script> on surgery"
+        assert page.locator("script, [onerror]").count() == 0
+        page.click("#table-1 summary >> text=Per class")
+        assert page.locator("#table-1 details th:visible").all_inner_texts()[2:6] == NAMES
+        assert "Published Dice is quoted from Smythe & Co" in page.inner_text("#table-2")
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == len(
+            list(folder.glob("figures/*.png"))
+        )
+        assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+        for width in (1200, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert ([url for url in requests if not url.startswith("data:")], problems) == ([alone.as_uri()], [])
+
+
+@needs("pdflatex", "pdftotext")
+@pytest.mark.parametrize("fonts", ["", r"\usepackage[T1]{fontenc}\usepackage{lmodern}"])
+def test_the_latex_compiles_within_the_page(folder, tmp_path, fonts):
+    tables = "".join(path.read_text("utf-8") for path in sorted(folder.glob("tables/*.tex")))
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}" + fonts
+    (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{tables}\\end{{document}}", "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert run.returncode == 0, run.stdout[-1500:]
+    assert not re.search("Overfull|Float too large", run.stdout)
+    # LaTeX's default font draws an underscore as a rule, which leaves no character to find.
+    for name in [*NAMES, "[λ]"] if fonts else NAMES[:2]:
+        assert name in text_of(tmp_path / "paper.pdf")
+
+
+@needs("pdftotext")
+def test_figures_keep_names_as_text(folder):
+    assert all(name in text_of(folder / "figures/frames-supervised.pdf") for name in NAMES)
+
+
+@needs("pdftotext")
+def test_a_shareable_report_has_the_numbers_and_no_names(results, folder, tmp_path):
+    def everything(root):
+        files = [file for file in root.rglob("*") if file.is_file() and file.suffix != ".png"]
+        texts = (text_of(file) if file.suffix == ".pdf" else file.read_text("utf-8") for file in files)
+        return re.sub(r"base64,[^\"]+|\d\.\d+", "", " ".join([*texts, *(file.name for file in files)]))
+
+    page = write_report(results, tmp_path, shareable=True)
+    assert list(tmp_path.iterdir()) == [page.parent] == [tmp_path / "shareable"]
+    private, public = everything(folder), everything(page.parent)
+    for secret in ("patient0", "038", "smith", "jones", "/home", "scan.png", "surgery", "frames-supervised"):
+        assert secret in private
+        assert secret not in public
+    table = "tables/against-the-baseline.csv"
+    assert (page.parent / table).read_bytes() == (folder / table).read_bytes()
+    assert "supervised, data.labeled=choice 2 (2 groups)" in public
+
+
+def test_a_study_in_any_state_has_a_report(tmp_path):
+    study = Study(classes=["background", "instrument"], frames=[1])
+    rows = [study.row("one", 0.7, seeds=[0], reference="two"), study.row("two", 0.6, seeds=[0])]
+    failed = study.trial(
+        "mean-teacher", 0.1, status="failed", error="diverged", history=None, val_dice=None, steps=50
+    )
+    rows.append(rows[0].model_copy(update={"label": "three", "runs": [failed, "not started"]}))
+    full = study.results(TablePlan(name="All", rows=rows), samples=lambda run: [])
+    states = {
+        "cannot be told from chance": full,
+        "three: 0 of 2 runs scored, 1 failed": replace(full, finished=False, scores=full.scores.slice(1)),
+        "one reaches macro Dice": replace(full, tables=[TablePlan(name="Alone", rows=rows[:1])]),
+        "No answer yet": replace(full, finished=False, scores=full.scores[:0], trials=full.trials[:0]),
+        "There is no answer": replace(full, tables=[]),
+    }
+    for expected, state in states.items():
+        assert expected in write_report(state, tmp_path).read_text("utf-8")
+
+
+def test_rebuilding_removes_old_tables_but_not_a_users_files(tmp_path):
+    study = Study()
+    rows = [study.row("only", 0.7).model_copy(update={"runs": []})]
+    write_report(study.results(TablePlan(name="Old", rows=rows)), tmp_path)
+    (tmp_path / "tables/old-edited.tex").touch()
+    write_report(study.results(TablePlan(name="New", rows=rows), TablePlan(name="new!", rows=rows)), tmp_path)
+    assert {file.stem for file in tmp_path.glob("tables/*")} == {"new", "new-2", "old-edited"}
