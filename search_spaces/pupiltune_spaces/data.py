@@ -155,7 +155,7 @@ class DataSettings(Source):
     fit: Literal["stretch", "pad"] = "stretch"
     resize: Literal["area", "nearest"] = "area"
     video_seconds: PositiveFloat = 5.0
-    video_sharpness: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    video_sharpness: Annotated[float, Field(ge=0, lt=1)] = 0.5
     resplit: bool = False
     split_seed: NonNegativeInt = 0
     labeled: PositiveInt | list[Text] | None = None

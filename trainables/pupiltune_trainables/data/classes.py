@@ -48,7 +48,7 @@ class Painter:
         shown = []
         for layer in layers:
             if not len(layer.edges):
-                self._lost["without area, such as points and lines", layer.name] += 1
+                self._lost["without area (points, lines, or outside the image)", layer.name] += 1
             elif self._ids.get(Mark(layer.name, True)) or fold(layer.name) == known.BACKGROUND:
                 shown.append(layer)
             elif layer.name in known.STRAY_TITLES:

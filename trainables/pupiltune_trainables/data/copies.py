@@ -50,8 +50,9 @@ def in_sequence(thumbnails: Thumbnails, rows: np.ndarray) -> bool:
     if len(rows := rows[: 2 * _BLOCK]) < 20:
         return False
     patterns = _patterns(thumbnails(rows))
-    near, far = (np.median((patterns * np.roll(patterns, by, 0)).sum((1, 2))) for by in (1, len(rows) // 2))
-    return bool(near >= 0.7 and near - far >= 0.15)
+    near, far = ((patterns * np.roll(patterns, by, 0)).sum((1, 2)) for by in (1, len(rows) // 2))
+    beyond_chance = np.mean(near > far) >= 0.5 + 1.5 / np.sqrt(len(rows))  # three standard errors
+    return bool(np.median(near) >= 0.6 and beyond_chance)
 
 
 def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from pupiltune_spaces.data import DataSettings, Source
-from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.files import read_yaml
+from pupiltune_spaces.validation import validated
 
 
 def with_dataset_yaml(data: dict[str, Any]) -> dict[str, Any]:
@@ -32,7 +30,7 @@ def _fill(given: dict[str, Any], schema: type[Source]) -> dict[str, Any]:
     own.pop("path", None)  # the file speaks of the folder that it lies in
     if isinstance(own.get("sources"), list):
         own["sources"] = [_from(folder, source) for source in own["sources"]]
-    _check(own, file)
+    validated(DataSettings, own, str(file))
     unset = {
         key: value for key, value in own.items() if given.get(key) is None and key in schema.model_fields
     }
@@ -46,22 +44,3 @@ def _from(folder: Path, source: Any) -> Any:
             "path": str((folder / Path(source["path"].replace("\\", "/")).expanduser()).resolve())
         }
     return source
-
-
-def _check(own: dict[str, Any], file: Path) -> None:
-    try:
-        DataSettings.model_validate(own)
-    except ValidationError as invalid:
-        lines = {}
-        for error in invalid.errors():
-            key = ".".join(
-                str(part) for part in error["loc"] if str(part).isidentifier() or isinstance(part, int)
-            )
-            if error["type"] == "extra_forbidden":
-                line = f"{key} is not a data key. {suggest(str(error['loc'][-1]), DataSettings.model_fields)}"
-            elif error["type"] == "value_error":
-                line = f"{key}{': ' if key else ''}{error['msg'].removeprefix('Value error, ')}."
-            else:
-                line = f"{key} is {error['input']!r:.60}: {error['msg'].lower()}."
-            lines.setdefault(key, f"{file}: {line}")
-        raise InputError("\n".join(lines.values())) from None

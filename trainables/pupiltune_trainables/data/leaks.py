@@ -50,7 +50,7 @@ def tie(groups: np.ndarray, aliases: np.ndarray, anchors: np.ndarray, thumbnails
         if not anchors[row]:
             copied[int(groups[row])].add(int(unit_of[groups[anchor]]))
     units = unit_of[groups]
-    for row in np.flatnonzero(~anchors):
+    for row in np.flatnonzero(~anchors).tolist():
         touched = {units[row], unit_of[aliases[row]], *copied.get(groups[row], ())} - {NO_UNIT}
         units[row] = MANY_UNITS if len(touched) > 1 else max(touched, default=NO_UNIT)
     return Ties(anchors, units, pairs)

@@ -59,7 +59,9 @@ class Legend:
         self.known = self._recognise()
         self._renames = _table(self.known.mapping) if self.known else {}
         self._own, names = self._own_names(so_far)
-        self.classes = self._mapped(self.known.classes if self.known and names != source.classes else names)
+        if self.known:
+            names = names_in(source.classes or []) if self._declares(self.known) else self.known.classes
+        self.classes = self._mapped(names)
         self.meaning = {mark: name for mark in census.frames if (name := self._class_of(mark))}
         self._report_unknown()
         self._check_palettes()
@@ -68,22 +70,29 @@ class Legend:
         source = self._scan.source
         if isinstance(source.mapping, str):
             return known.ready(source.mapping, self._values)
-        for reading in known.recognise(self._census.stem, self._values, self._census.titles):
-            if source.classes is None:
-                self._findings.note(
-                    f"Classes of {self._scan.name}, taken for {reading.title}: {', '.join(reading.classes)}."
-                )
-                return reading
-            if isinstance(source.classes, list) and {*map(fold, source.classes)} == {*reading.classes}:
-                return reading
+        readings = known.recognise(self._census.stem, self._values, self._census.titles)
+        if fitting := [reading for reading in readings if self._declares(reading)]:
+            return fitting[0]
+        # Sets that label only instruments are often given Cataract-1K's names, where 1 would be the iris.
+        borrowed = self._declares(known.CATARACT_1K) and not source.mapping
+        if readings and (source.classes is None or (borrowed and known.INSTRUMENT in readings[0].classes)):
+            title, classes = readings[0].title, ", ".join(readings[0].classes)
+            self._findings.note(f"Classes of {self._scan.name}, taken for {title}: {classes}.")
+            return readings[0]
         return None
+
+    def _declares(self, reading: known.Known) -> bool:
+        given = self._scan.source.classes
+        return isinstance(given, list) and {*map(fold, given)} == {*reading.classes}
 
     def _own_names(self, so_far: list[str]) -> tuple[dict[str, str], list[str]]:
         """The source's own name for each value or title, and those names in id order."""
         given = self._scan.source.classes
         binary = known.is_binary(self._values)
-        too_few = isinstance(given, list) and max(self._values, default=0) >= len(given)
-        if self.known and (given is None or (too_few and not (binary and len(given) == 2))):
+        ids_fit = isinstance(given, list) and (
+            len(given) == 2 if binary else max(self._values, default=0) < len(given)
+        )
+        if self.known and not ids_fit and not isinstance(given, dict):
             classes: list[str] | dict[str, str] = self.known.ids
         elif given is None and isinstance(self._scan.source.mapping, dict):
             classes = self._scan.source.mapping
@@ -146,8 +155,7 @@ class Legend:
         ]
 
     def _mapped(self, names: list[str]) -> list[str]:
-        """The classes that are left once the mappings have renamed or merged them."""
-        names = distinct(self._renames.get(fold(name), name) for name in names)
+        """The classes that are left once the mapping has renamed or merged them."""
         if not isinstance(self._scan.source.mapping, dict):
             return names
         targets = names_in(self._scan.source.mapping)[1:]

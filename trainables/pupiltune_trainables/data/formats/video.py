@@ -42,7 +42,10 @@ def sample(path: str, seconds: float) -> Iterator[tuple[float, np.ndarray]]:
 def sharpness(pixels: np.ndarray) -> float:
     """Fine detail relative to contrast, so that dim light does not count as blur."""
     grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (256, 256), interpolation=cv2.INTER_AREA)
-    return float(cv2.Laplacian(grey, cv2.CV_32F).std() / max(grey.std(), 1))
+    smooth = cv2.GaussianBlur(
+        grey.astype(np.float32), (0, 0), 1
+    )  # sensor noise stays sharp in a blurred frame
+    return float(cv2.Laplacian(smooth, cv2.CV_32F).std() / max(smooth.std(), 1))
 
 
 def faults(thumbnails: np.ndarray, sharp: np.ndarray, least_share: float) -> list[str | None]:
