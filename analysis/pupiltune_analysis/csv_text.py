@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-_FORMULA = re.compile(r"'*[=+\-@\s]")
+# What a spreadsheet would run as a formula, and what has spaces around it that `restore` would trim.
+_FRAGILE = re.compile(r"'*[=+\-@\s]|.*\s\Z", re.DOTALL)
 
 
 def write_rows(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:
@@ -13,9 +14,9 @@ def write_rows(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _defuse(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FRAGILE.match(cell) else cell
 
 
 def restore(cell: str) -> str:
     """The text as it was before `write_rows`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _FRAGILE.match(cell) else cell.strip()

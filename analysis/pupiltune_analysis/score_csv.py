@@ -16,7 +16,7 @@ from pupiltune_spaces.errors import InputError
 _HEADER = re.compile(r"^(?=.*\bimage\b)(?=.*\bdice\b).*?([,;\t|])", re.IGNORECASE | re.MULTILINE)
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]00?)?")
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
-_TYPES = {field.name: field.type for field in SCHEMA}
+_TYPES = {field.name: field.type for field in SCHEMA} | {VERSION_KEY: pa.int64()}
 
 
 def write_score_csv(scores: pa.Table, path: Path) -> None:
@@ -28,7 +28,7 @@ def write_score_csv(scores: pa.Table, path: Path) -> None:
 def read_score_csv(path: Path) -> pa.Table:
     lines = _lines(path)
     _, header = next(lines)
-    names = [name.strip().lower() for name in header]
+    names = [name.strip().lower().replace(" ", "_") for name in header]
     check_columns([name for name in names if name], str(path))
     columns: dict[str, list[str | float | None]] = {name: [] for name in names if name}
     for line, cells in lines:
@@ -41,7 +41,7 @@ def read_score_csv(path: Path) -> pa.Table:
             if name:
                 columns[name].append(_value(cell, name, path, line))
     for version in set(columns.pop(VERSION_KEY, [])) - {None}:
-        check_version(str(version).strip(), path)
+        check_version(str(version), path)
     return pa.table({name: pa.array(cells, _TYPES.get(name, pa.string())) for name, cells in columns.items()})
 
 

@@ -19,6 +19,7 @@ NAMES = [
     "-x",
     "@a",
     " lead",
+    "trail ",
     "NA",
     'a,"b";c',
     "<script>",
@@ -101,9 +102,10 @@ def saved_again(tmp_path):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: text.replace(",", "\t"),
-        lambda text: text.replace(",", ", "),
+        lambda text: text.replace(",", " , "),
         lambda text: "My scores,,\n\n" + text.replace("\n", ",,\n") + ",,,,\n\n",
-        lambda text: text.replace("dice", "Dice"),
+        lambda text: text.replace("dice", "Dice").replace("format_version", "Format Version"),
+        lambda text: text.replace(",1\n", ",1.0\n"),
     ],
 )
 def test_a_spreadsheets_csv_reads_the_same(saved_again, change):

@@ -66,7 +66,7 @@ def render(sheet: Sheet) -> str:
         lines += [
             *([r"\clearpage"] if start else []),
             r"\begin{table}[htbp]",
-            r"\centering\small",
+            r"\centering\small\setlength{\tabcolsep}{3pt}",
             f"\\caption{{{escape(sheet.caption)}{', continued' if start else ''}.}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             f"\\begin{{tabular}}{{{columns}}}",
@@ -77,7 +77,7 @@ def render(sheet: Sheet) -> str:
         ]
         if is_last and sheet.notes:
             notes = escape(" ".join(sheet.notes))
-            lines.append(f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {notes}}}")
+            lines.append(f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\scriptsize {notes}}}")
         lines.append(r"\end{table}")
     return "\n".join(lines) + "\n"
 
