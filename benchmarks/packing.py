@@ -30,7 +30,7 @@ from pupiltune_spaces.data import DataSettings
 from pupiltune_trainables.data.dataset import open_dataset, with_dataset_yaml
 from pupiltune_trainables.data.selection import select_frames
 
-CORES, SIZE, REPEATS = cv2.getNumberOfCPUs(), (1024, 768), 3
+CORES, SIZE, REPEATS = cv2.getNumberOfCPUs(), (1024, 768), 2
 Pair = tuple[np.ndarray, np.ndarray]
 
 
@@ -103,26 +103,29 @@ def decode_video(path: Path) -> None:
             pass
 
 
-def seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    start = time.perf_counter()
+def seconds(work: Callable[..., Any], *arguments: Any) -> tuple[float, float]:
+    """On the clock, and of CPU time, which other programs disturb less."""
+    start, used = time.perf_counter(), time.process_time()
     work(*arguments)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - used
 
 
 def compare(title: str, folder: Path, cache: Path) -> None:
-    """The yardstick only decodes, and is the faster library's best of several turns."""
+    """The yardstick only decodes, and is the faster library's better turn."""
     videos, files = sorted(folder.glob("*.mp4")), sorted(folder.glob("*/*"))
     decoders = {"OpenCV": lambda path: cv2.imread(str(path), cv2.IMREAD_UNCHANGED)}
     decoders["Pillow"] = lambda path: np.asarray(Image.open(path))
-    times: dict[str, list[float]] = {}
+    times: dict[str, list[tuple[float, float]]] = {}
     for _ in range(REPEATS):
         for name, decode in ({"PyAV": decode_video} if videos else decoders).items():
             times.setdefault(name, []).append(seconds(on_all_cores, decode, videos or files))
         shutil.rmtree(cache, ignore_errors=True)
         times.setdefault("pack", []).append(seconds(open_dataset, DataSettings(path=folder)))
-    packing = min(times.pop("pack"))
-    bare, library = min((min(turns), name) for name, turns in times.items())
-    print(f"  {title}: {packing:.2f} s against {bare:.2f} s ({library}), {packing / bare:.2f}×", flush=True)
+    best = {name: np.min(turns, axis=0).tolist() for name, turns in times.items()}
+    packing, packing_cpu = best.pop("pack")
+    bare, library = min((clock, name) for name, (clock, _) in best.items())
+    ratios = f"{packing / bare:.2f}× ({packing_cpu / min(cpu for _, cpu in best.values()):.2f}× in CPU time)"
+    print(f"  {title}: {packing:.2f} s against {bare:.2f} s ({library}), {ratios}", flush=True)
     shutil.rmtree(folder)
 
 

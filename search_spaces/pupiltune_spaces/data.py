@@ -71,7 +71,16 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 
 
-class Crop(Settings):
+class _DataKeys(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        return {key: value for key, value in keys.items() if value is not None}
+
+
+class Crop(_DataKeys):
     """Pixels cut from each edge of the upright image and of its label."""
 
     left: NonNegativeInt = 0
@@ -80,7 +89,7 @@ class Crop(Settings):
     bottom: NonNegativeInt = 0
 
 
-class Source(Settings):
+class Source(_DataKeys):
     """One folder, and how to read it."""
 
     path: Path | None = None
@@ -101,13 +110,6 @@ class Source(Settings):
     split: Literal["train", "val", "test", "unlabeled"] | None = None
     crop: Crop | None = None
     weight: PositiveFloat = 1.0
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_unset(cls, keys: Any) -> Any:
-        if not isinstance(keys, dict):
-            return keys
-        return {key: value for key, value in keys.items() if value is not None}
 
     @field_validator("classes", mode="before")
     @classmethod

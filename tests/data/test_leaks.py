@@ -7,7 +7,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from data.samples import FRAMES, HEIGHT, WIDTH, add, column, opened, picture, plain, refusal, save, unsplit
+from data.samples import (
+    ALL,
+    FRAMES,
+    HEIGHT,
+    WIDTH,
+    add,
+    column,
+    opened,
+    picture,
+    plain,
+    refusal,
+    save,
+    unsplit,
+)
 
 
 def as_jpeg(pixels, quality=60):
@@ -141,6 +154,21 @@ def test_held_out_groups_stay_out_of_the_pool(root):
     summary = dataset.summary()
     assert (summary["kept_out"], summary["splits"]["train"]["unlabeled"]) == (4, 2)
     assert summary["held_out_without_pool"] == ["case4"]
+
+
+def test_the_pool_is_matched_by_file_name_when_a_manifest_names_patients(root):
+    rows = [f"{split}/images/{name}.png,P{name[4]}" for split, name in ALL]
+    save(plain(root) / "manifest.csv", "\n".join(["image,patient", *rows]))
+    for name in ("case1_50", "case4_50"):
+        save(root / f"unlabeled/{name}.png", picture(name))
+    splits = column(opened(root), "split")
+    assert (splits["case1_50"], splits["case4_50"]) == ("train", "kept-out")
+
+
+def test_a_name_as_macos_spells_it_is_the_same_group(root):
+    add(root / "train", "M\u00fcller7_01")
+    add(root / "test", "Mu\u0308ller7_02")
+    assert "must lie in one split" in refusal(root)
 
 
 def test_sources_share_group_names_unless_told(root, tmp_path):

@@ -55,4 +55,4 @@ class AnnotationFiles:
             if earlier is not label and split and item.split not in (None, split):
                 rule = "An image must be in one split. Remove it from one of the files."
                 self._findings.problem(rule, f"{written} is in {earlier.path} and {label.path}")
-            item.split = item.split or split
+            item.split = split or item.split

@@ -1,6 +1,7 @@
 """The mask values and shape titles that a source uses, and the ways a user may spell each."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -23,7 +24,7 @@ class Mark(NamedTuple):
 
 def fold(name: str) -> str:
     """`Slit Knife`, `slit_knife` and `slit-knife` are one name."""
-    return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
 class Census:

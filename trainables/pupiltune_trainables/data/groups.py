@@ -1,6 +1,7 @@
 """Which video or patient each frame comes from."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -27,9 +28,15 @@ _BY_NAME, _BY_FOLDER, _ALONE = "the file names", "the folders", "nowhere"
 @lru_cache(maxsize=4096)
 def key(group: str) -> str:
     """`case5013`, `case_5013` and `Case 05013` are one group."""
+    group = unicodedata.normalize("NFKC", group)
     words = [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", group.casefold())]
     plain = " ".join(words) or group
     return known.GROUP_SPELLINGS.get(plain, plain)
+
+
+def hint(frame: Frame) -> str:
+    """What the frame's video may be called in the pool, whatever rule gave the frame its group."""
+    return _case(frame.item.stem) or _prefix(frame.item.stem) or frame.group
 
 
 def capture(pattern: str, item: Item) -> str | None:

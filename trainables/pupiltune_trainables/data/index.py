@@ -81,9 +81,9 @@ def build(
         )
         findings.problem(rule, f"no pixel belongs to {', '.join(names[1:]) or 'one'}")
 
-    layout["group"], aliases = naming.group(frames, scans, packed.thumbnails, findings)
+    layout["group"], aliases, hints = naming.group(frames, scans, packed.thumbnails, findings)
     anchors = layout["labeled"] | np.array([frame.split is not None for frame in frames])
-    ties = leaks.tie(layout["group"], aliases, anchors, packed.thumbnails)
+    ties = leaks.tie(layout["group"], aliases, hints, anchors, packed.thumbnails)
     leaks.report(frames, layout["group"], aliases, ties, findings)
     volumes = [_volume(frame, scans[frame.source].source.volume, findings) for frame in frames]
     findings.raise_problems(where)

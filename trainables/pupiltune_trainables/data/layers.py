@@ -46,6 +46,8 @@ class Canvas:
 
     def shape_layer(self, title: str, inside: np.ndarray | None) -> Layer:
         """`inside` is bool [height, width], or None for a point or line."""
+        if not isinstance(title, str) or not (title := title.strip()):
+            raise ValueError("a shape has no class title")
         if inside is None:
             return Layer(title, np.empty(0, np.uint32))
         edges = np.flatnonzero(np.diff(inside[self.kept].ravel(), prepend=False, append=False))

@@ -25,10 +25,16 @@ class Ties:
     copies: list[tuple[int, int]]
 
 
-def tie(groups: np.ndarray, aliases: np.ndarray, anchors: np.ndarray, thumbnails: copies.Thumbnails) -> Ties:
-    """`groups` and `aliases` number the same names; a frame without an alias has its group there."""
+def tie(
+    groups: np.ndarray,
+    aliases: np.ndarray,
+    hints: np.ndarray,
+    anchors: np.ndarray,
+    thumbnails: copies.Thumbnails,
+) -> Ties:
+    """The first three number the same names. An alias ties like a group; a hint ties only the pool."""
     pairs = copies.find(thumbnails, groups, anchors)
-    parent = list(range(max(groups.max(), aliases.max()) + 1))
+    parent = list(range(max(groups.max(), aliases.max(), hints.max()) + 1))
 
     def root(name: int) -> int:
         while parent[name] != name:
@@ -45,13 +51,16 @@ def tie(groups: np.ndarray, aliases: np.ndarray, anchors: np.ndarray, thumbnails
     for name in {name for link in links for name in link}:
         unit_of[name] = root(name)
 
-    copied = defaultdict(set)  # one copied frame shows that its whole video is the anchor's
-    for anchor, row in pairs:
+    traced = defaultdict(set)
+    for group, hint in set(zip(groups[anchors].tolist(), hints[anchors].tolist(), strict=True)):
+        if unit_of[hint] == NO_UNIT:
+            traced[hint].add(int(unit_of[group]))
+    for anchor, row in pairs:  # one copied frame shows that its whole video is the anchor's
         if not anchors[row]:
-            copied[int(groups[row])].add(int(unit_of[groups[anchor]]))
+            traced[int(groups[row])].add(int(unit_of[groups[anchor]]))
     units = unit_of[groups]
     for row in np.flatnonzero(~anchors).tolist():
-        touched = {units[row], unit_of[aliases[row]], *copied.get(groups[row], ())} - {NO_UNIT}
+        touched = {units[row], unit_of[aliases[row]], *traced.get(groups[row], ())} - {NO_UNIT}
         units[row] = MANY_UNITS if len(touched) > 1 else max(touched, default=NO_UNIT)
     return Ties(anchors, units, pairs)
 

@@ -19,8 +19,8 @@ _LONGER_NAMES: list[Callable[[Frame], str]] = [
 
 def group(
     frames: list[Frame], scans: list[Scan], thumbnails: copies.Thumbnails, findings: Findings
-) -> tuple[np.ndarray, np.ndarray]:
-    """Gives each frame its group, in one spelling. Returns the numbers of the groups and aliases."""
+) -> np.ndarray:
+    """Gives each frame its group, in one spelling. Returns numbers for the groups, aliases and hints."""
     for number, scan in enumerate(scans):
         rows = np.flatnonzero([frame.source == number for frame in frames])
         alone = rows[groups.assign([frames[row] for row in rows], scan, findings)]
@@ -37,14 +37,18 @@ def group(
             frame.group, frame.alias = f"{scan.source.name or f'source{number + 1}'}/{frame.group}", None
     numbers: dict[str, int] = {}
     spelled: dict[int, str] = {}
-    found = np.empty((2, len(frames)), np.int32)
+    found = np.empty((3, len(frames)), np.int32)
     for labeled in (True, False):  # the labelled frames' spelling wins
         for row, frame in enumerate(frames):
             if frame.labeled == labeled:
                 found[0, row] = own = numbers.setdefault(groups.key(frame.group), len(numbers))
                 found[1, row] = numbers.setdefault(groups.key(frame.alias or frame.group), len(numbers))
+                hinted = labeled and not scans[frame.source].source.own_groups
+                found[2, row] = (
+                    numbers.setdefault(groups.key(groups.hint(frame)), len(numbers)) if hinted else own
+                )
                 frame.group = spelled.setdefault(own, frame.group)
-    return found[0], found[1]
+    return found
 
 
 def _tell_apart(alone: list[Frame]) -> None:

@@ -21,7 +21,7 @@ def recognises(content: Any) -> bool:
 def titles(content: dict[str, Any]) -> dict[str, str]:
     """By category id, in the order of the ids."""
     ordered = sorted(content["categories"], key=lambda category: str(category["id"]).zfill(20))
-    return {str(category["id"]): str(category["name"]) for category in ordered}
+    return {str(category["id"]): str(category["name"] or "") for category in ordered}
 
 
 def labels(content: dict[str, Any], path: str) -> Iterator[tuple[str, Label]]:

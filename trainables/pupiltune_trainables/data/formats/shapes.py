@@ -13,8 +13,8 @@ from pupiltune_trainables.data.layers import Canvas
 def outline(points: Any) -> np.ndarray:
     """Checked x and y, as float [points, 2]."""
     corners = np.asarray(points, float).reshape(-1, 2)
-    travelled = np.abs(np.diff(corners, axis=0, prepend=0)).sum()
-    if not travelled <= limits.OUTLINE_PIXELS:  # also catches NaN
+    near = (np.abs(corners) <= limits.OUTLINE_PIXELS).all()  # NaN is not
+    if not near or np.abs(np.diff(corners, axis=0)).sum() > limits.OUTLINE_PIXELS:
         raise ValueError(f"an outline must be finite and at most {limits.OUTLINE_PIXELS:,} pixels long")
     return corners
 

@@ -18,8 +18,7 @@ def read(label: Label, canvas: Canvas) -> list[Layer]:
     with reading(label.path, "Supervisely annotations"):
         canvas.check_size(int(content["size"]["height"]), int(content["size"]["width"]), label.path)
         return [
-            canvas.shape_layer(str(shape["classTitle"]), _inside(shape, canvas))
-            for shape in content["objects"]
+            canvas.shape_layer(shape["classTitle"], _inside(shape, canvas)) for shape in content["objects"]
         ]
 
 
