@@ -1,7 +1,6 @@
 """What a study found, in words."""
 
 from pupiltune_analysis import score_sheets, wording
-from pupiltune_analysis.comparison import Comparison
 from pupiltune_analysis.grid import MACRO
 from pupiltune_analysis.summary import RowSummary, Summary, TableSummary
 
@@ -28,11 +27,14 @@ def findings(table: TableSummary) -> list[str]:
     gains = {verdict.difference: row for row, verdict in verdicts if verdict.significant and verdict.a_leads}
     winner = gains[max(gains)] if gains else best
     if contest := _contest(winner, table):
-        sentences = [contest[0].sentence(winner.plan.label, contest[1])]
+        sentences = [contest]
     else:
         assert best.grid
         dice = score_sheets.metric_cell(best.grid, "dice", MACRO)
-        sentences = [f"{best.plan.label} reaches macro Dice {dice}; it was not tested against a reference."]
+        rank = f", the highest of {len(table.ranked)} settings" if len(table.ranked) > 1 else ""
+        sentences = [
+            f"{best.plan.label} reaches macro Dice {dice}{rank}; it was not tested against a reference."
+        ]
     if len(verdicts) > 1:
         better, worse = (
             sum(verdict.significant and verdict.a_leads == leads for _, verdict in verdicts)
@@ -43,7 +45,7 @@ def findings(table: TableSummary) -> list[str]:
             f"Of {len(verdicts)} settings tested against a reference, {better} "
             f"{'is' if better == 1 else 'are'} significantly better and {worse} worse."
         )
-    if len(table.ranked) > (2 if contest else 1):
+    if contest and len(table.ranked) > 2:
         sentences.append(f"The highest mean is {wording.number(best.dice)}, by {best.plan.label}.")
     return sentences
 
@@ -61,11 +63,13 @@ def table_caveats(table: TableSummary) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _contest(best: RowSummary, table: TableSummary) -> tuple[Comparison, str] | None:
+def _contest(best: RowSummary, table: TableSummary) -> str | None:
     """The best row against its reference or, if it is the reference, against its closest rival."""
     if best.verdict and best.plan.reference:
-        return best.verdict, best.plan.reference
+        return best.verdict.sentence(best.plan.label, best.plan.reference)
     for rival in table.ranked:
         if rival.verdict and rival.plan.reference == best.plan.label:
-            return rival.verdict.swapped(), rival.plan.label
+            if rival.verdict.significant:
+                return rival.verdict.swapped().sentence(best.plan.label, rival.plan.label)
+            return rival.verdict.sentence(rival.plan.label, best.plan.label)
     return None

@@ -16,7 +16,7 @@ _PATH = re.compile(r"[/\\]|\.(py|pt|pth|ckpt|safetensors|ya?ml|json|csv|txt|png|
 _PATH_IN_TEXT = re.compile(r"(?<![\w/])(~|\.{1,2}|[A-Za-z]:)?[/\\]\w\S*")
 _WORD = re.compile(r"[\w-]+")
 # The only `data` settings that are known to name nothing.
-_PUBLIC_DATA_KEYS = ("data.task", "data.size", "data.classes")
+_PUBLIC_DATA_KEYS = ("data.task", "data.size", "data.fit", "data.resize", "data.classes")
 _MODEL_NAMES = ("model.arch", "model.encoder")
 
 

@@ -25,8 +25,9 @@ def charts(summary: Summary) -> Iterator[Chart]:
             searches.setdefault(trial["method"], []).append(trial)
     if not searches:
         return
-    yield _history(searches)
-    if importance := {method: shares for method, shares in summary.results.importance.items() if shares}:
+    importance = {method: shares for method, shares in summary.results.importance.items() if shares}
+    yield _history(searches, "" if importance else " The trials are too few to rank settings by importance.")
+    if importance:
         yield _importance(importance, min(len(searches.get(method, [])) for method in importance))
     for method, trials in searches.items():
         keys = [
@@ -38,16 +39,16 @@ def charts(summary: Summary) -> Iterator[Chart]:
             yield _slices(method, trials, keys)
 
 
-def _history(searches: dict[str, list[Trial]]) -> Chart:
+def _history(searches: dict[str, list[Trial]], remark: str) -> Chart:
     figure, axes = panels(len(searches), columns=2, height=3, sharey=True)
     for panel, (method, trials) in zip(axes, searches.items(), strict=True):
-        _draw_trials(panel, trials, lambda trial: trial["number"] + 1)
+        _draw_trials(panel, trials, lambda trial: trial["number"])
         done = sorted(
-            (t["number"] + 1, t["val_dice"]) for t in trials if t["status"] == "complete" and _scored(t)
+            (t["number"], t["val_dice"]) for t in trials if t["status"] == "complete" and _scored(t)
         )
         if done:
             numbers, dice = zip(*done, strict=True)
-            best, last = np.maximum.accumulate(dice), max(trial["number"] for trial in trials) + 1
+            best, last = np.maximum.accumulate(dice), max(trial["number"] for trial in trials)
             panel.step(
                 [*numbers, last],
                 [*best, best[-1]],
@@ -62,7 +63,7 @@ def _history(searches: dict[str, list[Trial]]) -> Chart:
     legend = {str(line.get_label()): line for panel in axes for line in panel.get_lines()}
     axes[-1].legend(legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1))
     caption = "Search history. A trial that was stopped early shows the Dice that it had reached by then."
-    return Chart("search history", caption, figure)
+    return Chart("search history", caption + remark, figure)
 
 
 def _importance(importance: Mapping[str, Mapping[str, float]], trials: int) -> Chart:
