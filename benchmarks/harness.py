@@ -1,0 +1,37 @@
+"""What the training benchmarks share: their frames, and a process of its own for each side."""
+
+import multiprocessing
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def workspace():
+    """A scratch folder that also holds the cache, so that no side starts warm."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PUPILTUNE_CACHE"] = str(Path(folder, "cache"))
+        yield Path(folder)
+
+
+def frames(data, scratch):
+    """The user's folder, or else synthetic frames of Cataract-1K's size. Returns it with its number of classes."""
+    from pupiltune.inputs import load_data_settings
+    from pupiltune_trainables.data.dataset import open_dataset
+    from pupiltune_trainables.data.synthetic import write_videos
+
+    if data is None:
+        print("Frames: synthetic, 1024×768 PNG")
+        data = scratch / "frames"
+        write_videos(
+            data, videos={"train": 6, "val": 2, "test": 1}, frames=8, shape=(768, 1024), labeled_every=2
+        )
+    return data.resolve(), len(open_dataset(load_data_settings({"path": str(data), "size": 32})).classes)
+
+
+def in_own_process(function, *arguments):
+    """Neither side then inherits the other's imports, allocator or threads."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

@@ -1,0 +1,70 @@
+"""One Mean Teacher step at the paper's size, loading included, against the baseline. Needs no Ray."""
+
+import argparse
+import statistics
+import time
+from pathlib import Path
+
+from harness import frames, in_own_process, workspace
+
+STEPS = 40_000
+
+
+def median_seconds(step, count):
+    seconds = []
+    for index in range(count + 1):
+        began = time.perf_counter()
+        float(step(STEPS // 2 + index))
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds[1:])
+
+
+def theirs(options, data, classes):
+    import baseline
+    import torch
+
+    config = vars(options) | {
+        "data": data,
+        "classes": classes,
+        "steps": STEPS,
+        "encoder": f"tu-{options.encoder}",
+    }
+    config |= {"lr": 0.01, "lambda": 0.1, "alpha": 0.995, "sigma": 15}
+    method = baseline.MeanTeacher(config, "cuda" if torch.cuda.is_available() else "cpu")
+    return median_seconds(method.step, options.timed_steps)
+
+
+def ours(options, data):
+    from pupiltune.execution.cluster import Cluster
+    from pupiltune.inputs import load_study
+    from pupiltune_trainables.data.dataset import open_dataset
+    from pupiltune_trainables.job import Job
+    from pupiltune_trainables.loop import build_method
+    from pupiltune_trainables.run_folder import RunFolder
+
+    values = {
+        "data.size": options.size,
+        "train.batch_size": options.batch_size,
+        "model.encoder": options.encoder,
+    }
+    config = load_study("mean-teacher", data, values | {"model.pretrained": False}).base
+    hardware = Cluster(None).layout(config.train).claim(config.train)
+    method = build_method(Job(config, open_dataset(config.data), RunFolder(Path())), hardware)
+    return median_seconds(method.step, options.timed_steps), str(hardware)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", type=Path, nargs="?", help="{train,val}/{images,labels}; synthetic if not given"
+    )
+    parser.add_argument("--encoder", default="resnet50")
+    parser.add_argument("--size", type=int, default=256)
+    parser.add_argument("--batch-size", type=int, default=24)
+    parser.add_argument("--timed-steps", type=int, default=3)
+    options = parser.parse_args()
+    with workspace() as scratch:
+        data, classes = frames(options.data, scratch)
+        slow = in_own_process(theirs, options, data, classes)
+        fast, hardware = in_own_process(ours, options, data)
+    print(f"{hardware}\nbaseline {slow:.3f} s, pupiltune {fast:.3f} s a step: {slow / fast:.2f}×")

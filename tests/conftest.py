@@ -1,0 +1,20 @@
+import pytest
+from tiny import SHAPE
+
+from pupiltune_trainables.data.synthetic import write_videos
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PUPILTUNE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def videos(tmp_path_factory):
+    """Ten synthetic videos of four frames. Half of the training frames have labels."""
+    folder = tmp_path_factory.mktemp("videos")
+    write_videos(folder, videos={"train": 6, "val": 2, "test": 2}, frames=4, shape=SHAPE, labeled_every=2)
+    return folder

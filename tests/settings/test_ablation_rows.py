@@ -1,0 +1,62 @@
+import pytest
+
+from pupiltune import InputError
+from pupiltune.inputs import load_study
+from pupiltune_spaces.ablation_rows import table_rows
+
+
+def rows_of(folder, name, values=None, preset="cataract-paper", tuned=()):
+    study = load_study(preset, folder, values or {})
+    return table_rows(
+        study, name, study.ablation.all_tables()[name], [study.base, *map(study.changed, tuned)]
+    )
+
+
+def test_a_grid_tests_each_row_against_its_own_baseline(tmp_path):
+    rows = rows_of(tmp_path, "labels")
+    assert [(row.label, row.reference, row.published) for row in rows[-4:]] == [
+        ("900 labelled, supervised", None, 0.85),
+        ("900 labelled, mean-teacher", "900 labelled, supervised", 0.89),
+        ("all labelled, supervised", None, 0.86),
+        ("all labelled, mean-teacher", "all labelled, supervised", 0.90),
+    ]
+
+
+@pytest.mark.parametrize("table", ["lambda", "unlabeled"])
+def test_a_reference_outside_the_table_joins_it_once(tmp_path, table):
+    rows = rows_of(tmp_path, table)
+    assert [row.reference for row in rows] == ["supervised"] * 4 + [None]
+    assert rows[-1].label == "supervised"
+
+
+def test_named_levels_set_several_keys(tmp_path):
+    rows = {row.label: row for row in rows_of(tmp_path, "baselines")}
+    swin = rows["Swin-Unet"].config
+    assert (swin.model.arch, swin.data.size, swin.optimizer.lr, swin.data.labeled) == (
+        "swin-unet",
+        224,
+        0.001,
+        None,
+    )
+    assert {row.reference for row in rows.values()} == {None, "Mean Teacher U-Net"}
+
+
+def test_scale_shrinks_the_counts(tmp_path):
+    rows = rows_of(tmp_path, "unlabeled", {"ablation.scale": 0.01})[:4]
+    assert [(row.config.data.labeled, row.config.data.unlabeled) for row in rows] == [
+        (1, 50),
+        (1, 100),
+        (1, 200),
+        (1, 400),
+    ]
+    assert rows[0].label == "50 unlabelled"
+
+
+def test_each_method_starts_from_its_own_base(tmp_path):
+    rows = rows_of(tmp_path, "lambda", tuned=[{"method.name": "supervised", "optimizer.lr": 0.3}])
+    assert [row.config.optimizer.lr for row in rows] == [0.01] * 4 + [0.3]
+
+
+def test_a_misspelt_factor_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"Did you mean method\.lambda"):
+        rows_of(tmp_path, "method.lamda", {"ablation.factors.method.lamda": [1, 2]})

@@ -1,0 +1,139 @@
+"""What holds for every method, and what makes two runs the same."""
+
+import pyarrow.parquet as pq
+import pytest
+from safetensors.torch import load_file
+from tiny import hardware_for, same_weights, tiny_job, trained
+
+from pupiltune import InputError
+from pupiltune.inputs import load_study
+from pupiltune_spaces.methods import METHODS
+from pupiltune_trainables.job import run_id
+from pupiltune_trainables.run import carry_out
+
+SEARCHED = {
+    "method.lambda": 3,
+    "method.alpha": 0.9,
+    "method.noise.type": "none",
+    "method.noise.sigma": 30,
+    "method.noise.kernel": 7,
+    "method.noise.fraction": 0.05,
+    "optimizer.name": "adamw",
+    "optimizer.lr": 0.02,
+    "optimizer.momentum": 0.8,
+    "optimizer.weight_decay": 0.01,
+    "train.batch_size": 6,
+    "augment.flips": False,
+    "augment.quarter_turns": False,
+}
+OTHERS = {
+    "method.wait": 0.5,
+    "method.ramp": 0.5,
+    "method.unlabeled_share": 0.75,
+    "method.noise.side": "teacher",
+    "optimizer.decay_power": 0,
+    "augment.albumentations": [{"name": "InvertImg"}],
+    "train.seed": 1,
+    "train.steps": 5,
+    "train.precision": "bf16",
+    "data.labeled": 5,
+    "data.unlabeled": 3,
+    "data.size": 48,
+    "data.resize": "nearest",
+    "data.fit": "pad",
+    "model.arch": "unetplusplus",
+}
+WHEN = {
+    "method.noise.kernel": [{"method.noise.type": "blur"}],
+    "method.noise.fraction": [{"method.noise.type": "impulse"}],
+    **{f"optimizer.{name}": [{}, {"optimizer.name": "adamw"}] for name in ("lr", "momentum", "weight_decay")},
+}
+
+
+def test_every_searched_key_is_tried_below(videos):
+    assert set(load_study("mean-teacher", videos, ()).search.space) == set(SEARCHED)
+
+
+@pytest.mark.parametrize(("key", "value"), (SEARCHED | OTHERS).items(), ids=list(SEARCHED | OTHERS))
+def test_changing_a_setting_changes_the_run(videos, tmp_path, key, value):
+    for number, when in enumerate(WHEN.get(key, [{}])):
+        base = {"train.steps": 3, "train.validations": 1, "method.lambda": 10} | when
+        before = tiny_job(videos, tmp_path / f"before{number}", base)
+        after = tiny_job(videos, tmp_path / f"after{number}", base | {key: value})
+        assert not same_weights(trained(before), trained(after))
+        assert before.folder.record().id != after.folder.record().id
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"method.noise.kernel": 7}, {"train.threads": 2}, {"train.validations": 2}, {"data.unlabeled": 10_000}],
+)
+def test_a_setting_without_effect_leaves_the_identity(videos, tmp_path, values):
+    jobs = [tiny_job(videos, tmp_path, given) for given in ({}, values)]
+    assert len({run_id(job.config, job.dataset) for job in jobs}) == 1
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_resumed_run_equals_an_unbroken_one(videos, tmp_path, method, optimizer):
+    # FPN has dropout, whose draws must resume too.
+    values = {
+        "method.name": method,
+        "optimizer.name": optimizer,
+        "model.arch": "fpn",
+        "train.checkpoint_seconds": 0,
+    }
+    values["model.options"] = {
+        "encoder_depth": 4,
+        "decoder_pyramid_channels": 32,
+        "decoder_segmentation_channels": 32,
+        "upsampling": 2,
+    }
+    unbroken, broken = (tiny_job(videos, tmp_path / name, values) for name in ("unbroken", "broken"))
+    broken.prepare()
+    validations = carry_out(broken, hardware_for(broken))
+    assert [next(validations).step, next(validations).step] == [2, 4]
+    validations.close()
+    assert broken.folder.checkpoint_file.exists()
+    assert broken.folder.record().status == "interrupted"
+    assert same_weights(trained(unbroken), trained(broken))
+    assert broken.folder.record().history == unbroken.folder.record().history
+    assert not broken.folder.checkpoint_file.exists()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_learns(videos, tmp_path, method):
+    values = {"method.name": method, "optimizer.name": "adamw", "train.steps": 80, "train.batch_size": 6}
+    trained(job := tiny_job(videos, tmp_path, values))
+    assert job.folder.record().val_dice > 0.5
+
+
+def test_validating_more_often_changes_nothing(videos, tmp_path):
+    once, often = (tiny_job(videos, tmp_path / str(count), {"train.validations": count}) for count in (1, 8))
+    assert same_weights(trained(once), trained(often))
+
+
+def test_a_diverged_run_fails_with_its_cause(videos, tmp_path):
+    job = tiny_job(videos, tmp_path, {"optimizer.lr": 1e30})
+    job.prepare()
+    list(carry_out(job, hardware_for(job)))
+    record = job.folder.record()
+    assert (record.status, record.error[:8]) == ("failed", "Diverged")
+    assert not job.folder.weights_file.exists()
+
+
+def test_methods_get_the_same_labelled_frames_and_the_lists_are_saved(videos, tmp_path):
+    lists = []
+    for method in METHODS:
+        (job := tiny_job(videos, tmp_path / method, {"method.name": method, "data.labeled": 4})).prepare()
+        frames = pq.read_table(job.folder.frames_file).to_pylist()
+        lists.append([frame["image"] for frame in frames if frame["role"] == "labeled"])
+    assert len(lists[0]) == 4
+    assert lists[0] == lists[1]
+
+
+def test_another_run_in_the_same_folder_is_refused(videos, tmp_path):
+    weights = trained(first := tiny_job(videos, tmp_path))
+    with pytest.raises(InputError, match=r"optimizer.lr was 0.01, and is now 0.5"):
+        tiny_job(videos, tmp_path, {"optimizer.lr": 0.5}).prepare()
+    assert same_weights(weights, load_file(first.folder.weights_file))

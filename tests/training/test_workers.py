@@ -1,0 +1,77 @@
+"""Two real processes against one, on the same global batch."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import torch.distributed as dist
+from tiny import hardware_for, tiny_job
+
+from pupiltune_spaces.methods import METHODS
+from pupiltune_trainables.loop import build_method
+
+# Three frames of each kind give the workers unequal shares. The network has no BatchNorm.
+VALUES = {"train.batch_size": 6, "optimizer.lr": 0.05, "model.encoder": "tu-test_nfnet"}
+VALUES["model.options"] = {"encoder_depth": 3, "decoder_channels": [8, 8, 8], "decoder_use_norm": False}
+CASES = {name: {"method.name": name} for name in METHODS}
+CASES["mean-teacher"] |= {
+    "method.lambda": 500,
+    "method.ramp": 0,
+    "method.alpha": 0.5,
+    "augment.albumentations": [{"name": "GaussNoise"}],
+}
+
+
+def outcomes(videos, folder):
+    found = {}
+    for name, values in CASES.items():
+        job = tiny_job(videos, folder, VALUES | values)
+        method = build_method(job, hardware_for(job))
+        assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in method.model.modules())
+        loss = method.step(0)
+        gradients = [parameter.grad for parameter in method.model.parameters() if parameter.grad is not None]
+        for step in (1, 2):
+            method.step(step)
+        teacher = [parameter.detach() for parameter in getattr(method, "teacher", method.model).parameters()]
+        found[name] = {"loss": loss, "gradients": gradients, "teacher": teacher}
+    return found
+
+
+def work(rank, videos, folder):
+    dist.init_process_group("gloo", (folder / "meeting").as_uri(), rank=rank, world_size=2)
+    torch.save(outcomes(videos, folder), folder / f"{rank}.pt")
+    dist.destroy_process_group()
+
+
+@pytest.fixture(scope="module")
+def results(videos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    alone = outcomes(videos, folder)
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": os.pathsep.join(sys.path)}
+    workers = [
+        subprocess.Popen([sys.executable, __file__, str(rank), videos, folder], env=environment)
+        for rank in (0, 1)
+    ]
+    assert [worker.wait(300) for worker in workers] == [0, 0]
+    return alone, torch.load(folder / "0.pt"), torch.load(folder / "1.pt")
+
+
+@pytest.mark.parametrize("method", CASES)
+def test_two_workers_have_the_gradients_of_one(results, method):
+    alone, first, _ = (result[method] for result in results)
+    torch.testing.assert_close(first["loss"], alone["loss"])
+    assert max(gradient.abs().max() for gradient in alone["gradients"]) > 1e-3
+    for shared, single in zip(first["gradients"], alone["gradients"], strict=True):
+        assert (shared - single).norm() <= 1e-4 * single.norm() + 1e-9
+
+
+def test_the_teacher_is_the_same_on_every_worker(results):
+    _, first, second = (result["mean-teacher"]["teacher"] for result in results)
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+if __name__ == "__main__":
+    work(int(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]))
