@@ -65,9 +65,9 @@ class Decoder:
             record |= {"rule": problem.rule, "detail": printable(problem.detail)}
         return pixels, record
 
-    def video(self, item: Item) -> Iterator[Decoded]:
+    def video(self, item: Item, threads: int) -> Iterator[Decoded]:
         try:
-            for time, frame in video.sample(item.path, self.video_seconds):
+            for time, frame in video.sample(item.path, self.video_seconds, threads):
                 canvas = self._canvas(item, *frame.shape[:2])
                 pixels, record = self._fit(frame, canvas)
                 content, sharpness = xxhash.xxh3_64_intdigest(frame.data), video.sharpness(frame[canvas.kept])

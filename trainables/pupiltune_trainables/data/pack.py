@@ -136,7 +136,8 @@ def pack(shards: list[Shard], *, progress: bool) -> None:
     )
     stills = [shard for shard in wanted if not shard.is_video]
     videos = [shard for shard in wanted if shard.is_video]
-    pool, opencv_threads = ThreadPoolExecutor(cv2.getNumberOfCPUs()), cv2.getNumThreads()
+    cores, opencv_threads = cv2.getNumberOfCPUs(), cv2.getNumThreads()
+    pool = ThreadPoolExecutor(cores)
     cv2.setNumThreads(1)
     try:
         with bars:
@@ -146,7 +147,7 @@ def pack(shards: list[Shard], *, progress: bool) -> None:
             for shard in stills:
                 shard.write(lambda: _decode_stills(shard, pool, lambda: bars.advance(task)))  # noqa: B023
             task = bars.add_task("Packing videos", total=len(videos), visible=bool(videos))
-            for _ in pool.map(_write_video, videos):
+            for _ in pool.map(lambda shard: _write_video(shard, -(-cores // len(videos))), videos):
                 bars.advance(task)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
@@ -159,5 +160,6 @@ def _decode_stills(shard: Shard, pool: ThreadPoolExecutor, advance: Callable[[],
         yield decoded
 
 
-def _write_video(shard: Shard) -> None:
-    shard.write(lambda: shard.decoder.video(shard.items[0]))
+def _write_video(shard: Shard, threads: int) -> None:
+    """One thread for each video is cheapest, so a video gets more only where cores would stand idle."""
+    shard.write(lambda: shard.decoder.video(shard.items[0], threads))

@@ -14,7 +14,7 @@ BLANK_RANGE = 6  # grey levels, over nine tenths of the frame, so that a caption
 REPEAT_DIFFERENCE = 1.0  # grey levels, as a mean
 
 
-def sample(path: str, seconds: float) -> Iterator[tuple[float, np.ndarray]]:
+def sample(path: str, seconds: float, threads: int = 1) -> Iterator[tuple[float, np.ndarray]]:
     """The time and upright RGB pixels of the first frame in each span of `seconds`."""
     av = optional("av", "video", path)
     # Only local files: a playlist under a video's name must not make FFmpeg open a connection.
@@ -23,7 +23,7 @@ def sample(path: str, seconds: float) -> Iterator[tuple[float, np.ndarray]]:
             raise ValueError("it has no picture track")
         stream = container.streams.video[0]
         limits.check_pixels(stream.height, stream.width, path)
-        stream.thread_type = "AUTO"
+        stream.thread_type, stream.thread_count = "AUTO", threads
         start, time, last_span = None, 0.0, -1
         for number, frame in enumerate(container.decode(stream)):
             clock = number / float(stream.guessed_rate) if frame.time is None else frame.time
