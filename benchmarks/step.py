@@ -20,8 +20,9 @@ def median_seconds(step, count):
 
 
 def theirs(options, data, classes):
-    import baseline
     import torch
+
+    import baseline
 
     config = vars(options) | {
         "data": data,

@@ -36,7 +36,6 @@ def listed_trials(count):
 def theirs(options, data, classes, out):
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
     import baseline
-
     from pupiltune.execution.cluster import Cluster
     from pupiltune.execution.layout import this_machine
 

@@ -1,7 +1,7 @@
 import pytest
-from tiny import SHAPE
 
 from pupiltune_trainables.data.synthetic import write_videos
+from tiny import SHAPE
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,7 +14,7 @@ Factors = dict[str, Annotated[list[Any] | dict[str, dict[str, Any]], Field(min_l
 
 class TableSettings(Settings):
     factors: Factors = Field(min_length=1)
-    fixed: dict[str, Any] = Field({}, alias="set")
+    fixed: dict[str, Any] = Field(default={}, alias="set")
     reference: dict[str, Any] | None = None
     """What to change in a row to reach the row that it is tested against."""
     test: str = "test"
@@ -43,7 +43,7 @@ class AblationSettings(Settings):
     reference: dict[str, Any] | None = None
     external: dict[str, dict[str, Any]] = {}
     """The `data` keys of each external test set."""
-    scale: float = Field(1.0, gt=0)
+    scale: float = Field(default=1.0, gt=0)
     """Multiplies every count of labelled and unlabelled frames."""
     published_in: str | None = None
 

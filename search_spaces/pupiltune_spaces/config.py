@@ -39,10 +39,10 @@ class ModelSettings(Settings):
 
 class OptimizerSettings(Settings):
     name: Literal["sgd", "adamw"] = "sgd"
-    lr: float = Field(0.01, gt=0)
-    momentum: float = Field(0.9, ge=0, lt=1)
-    weight_decay: float = Field(1e-4, ge=0)
-    decay_power: float = Field(0.9, ge=0)
+    lr: float = Field(default=0.01, gt=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    weight_decay: float = Field(default=1e-4, ge=0)
+    decay_power: float = Field(default=0.9, ge=0)
 
 
 class AugmentSettings(Settings):
@@ -54,14 +54,14 @@ class AugmentSettings(Settings):
 class TrainSettings(Settings):
     steps: PositiveInt = 40_000
     batch_size: PositiveInt = 24
-    seed: NonNegativeInt = Field(0, lt=2**31)
+    seed: NonNegativeInt = Field(default=0, lt=2**31)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     workers: PositiveInt = 1
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    gpus: float = Field(1.0, gt=0, le=1)
+    gpus: float = Field(default=1.0, gt=0, le=1)
     threads: PositiveInt | None = None
     validations: PositiveInt | None = None
-    checkpoint_seconds: float = Field(60.0, ge=0)
+    checkpoint_seconds: float = Field(default=60.0, ge=0)
 
     @property
     def validation_steps(self) -> set[int]:

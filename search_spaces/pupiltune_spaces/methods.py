@@ -36,9 +36,9 @@ class SupervisedSettings(MethodSettings):
 class NoiseSettings(Settings):
     type: Literal["none", "gaussian", "blur", "impulse"] = "gaussian"
     side: Literal["student", "teacher"] = "student"
-    sigma: float = Field(15.0, gt=0)
-    kernel: int = Field(5, ge=3)
-    fraction: float = Field(0.03, gt=0, le=1)
+    sigma: float = Field(default=15.0, gt=0)
+    kernel: int = Field(default=5, ge=3)
+    fraction: float = Field(default=0.03, gt=0, le=1)
 
     @field_validator("kernel")
     @classmethod
@@ -55,11 +55,11 @@ class NoiseSettings(Settings):
 class MeanTeacherSettings(MethodSettings):
     implementation = "pupiltune_trainables.methods.mean_teacher:MeanTeacher"
 
-    weight: float = Field(0.1, ge=0, alias="lambda")
-    alpha: float = Field(0.995, ge=0, lt=1)
-    wait: float = Field(1 / 16, ge=0, lt=1)
-    ramp: float = Field(1 / 40, ge=0, le=1)
-    unlabeled_share: float = Field(0.5, gt=0, lt=1)
+    weight: float = Field(default=0.1, ge=0, alias="lambda")
+    alpha: float = Field(default=0.995, ge=0, lt=1)
+    wait: float = Field(default=1 / 16, ge=0, lt=1)
+    ramp: float = Field(default=1 / 40, ge=0, le=1)
+    unlabeled_share: float = Field(default=0.5, gt=0, lt=1)
     noise: NoiseSettings = Field(default_factory=NoiseSettings)
 
     def unlabeled_count(self, batch_size: int) -> int:

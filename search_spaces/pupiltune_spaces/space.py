@@ -11,7 +11,7 @@ from pupiltune_spaces.settings import Settings
 class Range(Settings):
     """`choices`, or `low` to `high`. With `when`, it holds only while other keys have those values."""
 
-    choices: list[Any] | None = Field(None, min_length=1)
+    choices: list[Any] | None = Field(default=None, min_length=1)
     low: int | float | None = None
     high: int | float | None = None
     log: bool = False
@@ -56,12 +56,12 @@ class SearchSettings(Settings):
     first: list[dict[str, Any]] = []
     """Trials to run after the base config and before Optuna's own."""
     trials: PositiveInt | None = 40
-    hours: float | None = Field(None, gt=0)
+    hours: float | None = Field(default=None, gt=0)
     baseline: str | None = "supervised"
     top: PositiveInt = 3
-    first_rung: float = Field(0.25, gt=0, le=1)
-    reduction: int = Field(2, ge=2)
-    seed: NonNegativeInt = Field(0, lt=2**31)
+    first_rung: float = Field(default=0.25, gt=0, le=1)
+    reduction: int = Field(default=2, ge=2)
+    seed: NonNegativeInt = Field(default=0, lt=2**31)
 
     @model_validator(mode="after")
     def _has_a_budget(self) -> Self:

@@ -4,11 +4,11 @@ import sys
 
 import pyarrow.parquet as pq
 import pytest
-from tiny import SHAPE, TINY
 
 import pupiltune
 from pupiltune.study_folder import StudyFolder
 from pupiltune_trainables.data.synthetic import write_videos
+from tiny import SHAPE, TINY
 
 STUDY = """
 study: {seeds: 2}

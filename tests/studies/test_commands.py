@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 import pytest
 from medpy.metric import binary
 from PIL import Image
-from tiny import SHAPE, TINY, cli
 
 import pupiltune
 from pupiltune.folders import claimed
 from pupiltune_analysis.scores import read_scores
 from pupiltune_trainables.data.synthetic import CLASSES, write_videos
+from tiny import SHAPE, TINY, cli
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import psutil
 import pyarrow.parquet as pq
 import pytest
+
 from tiny import TINY, command
 
 SEARCH = {

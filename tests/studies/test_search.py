@@ -3,11 +3,11 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 from safetensors.torch import load_file
-from tiny import TINY, cli, same_weights
 
 import pupiltune
 from pupiltune.study_folder import StudyFolder
 from pupiltune_spaces.files import read_yaml
+from tiny import TINY, cli, same_weights
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 SMALL = TINY | {"train.steps": 16, "search.trials": 5, "search.top": 2, "study.seeds": 2}

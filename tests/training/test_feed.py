@@ -3,11 +3,11 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from tiny import tiny_job
 
 from pupiltune import InputError
 from pupiltune_trainables.data.augment import Pipeline, moved
 from pupiltune_trainables.data.feed import Feed, Stream
+from tiny import tiny_job
 
 ALL_MOVES = torch.tensor(list(itertools.product([False, True], repeat=4)))
 

@@ -3,9 +3,9 @@ import math
 
 import pytest
 import torch
-from tiny import hardware_for, tiny_job
 
 from pupiltune_trainables.loop import build_method
+from tiny import hardware_for, tiny_job
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@
 import pyarrow.parquet as pq
 import pytest
 from safetensors.torch import load_file
-from tiny import hardware_for, same_weights, tiny_job, trained
 
 from pupiltune import InputError
 from pupiltune.inputs import load_study
 from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.job import run_id
 from pupiltune_trainables.run import carry_out
+from tiny import hardware_for, same_weights, tiny_job, trained
 
 SEARCHED = {
     "method.lambda": 3,

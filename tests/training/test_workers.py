@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import torch
 import torch.distributed as dist
-from tiny import hardware_for, tiny_job
 
 from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.loop import build_method
+from tiny import hardware_for, tiny_job
 
 # Three frames of each kind give the workers unequal shares. The network has no BatchNorm.
 VALUES = {"train.batch_size": 6, "optimizer.lr": 0.05, "model.encoder": "tu-test_nfnet"}

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -9,7 +10,7 @@ from pupiltune_analysis.comparison import Comparison, compare_scores
 from pupiltune_analysis.scores import read_scores
 from pupiltune_analysis.terminal import print_comparison
 
-Scores = str | Path | pa.Table
+Scores: TypeAlias = str | Path | pa.Table
 
 
 def compare(a: Scores, b: Scores, *, split: str | None = None, per_volume: bool | None = None) -> Comparison:

@@ -69,7 +69,7 @@ class Cluster(ExitStack):
     def _start_private(self) -> None:
         """Listens on loopback alone, and contacts nothing."""
         import ray
-        from ray._raylet import AuthenticationTokenLoader
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # A token for this one cluster, kept out of the user's home. Ray caches the one that it last read.
         self.enter_context(mock.patch.dict(os.environ, {"RAY_AUTH_TOKEN": secrets.token_hex(32)}))

@@ -58,7 +58,7 @@ class _Scheduler(FIFOScheduler):
 def run_trials(dispatcher: Dispatcher, first: Request, layout: Layout, private: bool, folder: Path) -> None:
     searcher = _Searcher(dispatcher, first)
     # A trial with several workers only waits for them, and they ask for their own resources.
-    resources = layout.worker_resources if first.job.config.train.workers == 1 else {"memory": 1}
+    resources = layout.worker_resources if first.job.config.train.workers == 1 else {"memory": 1.0}
     with tempfile.TemporaryDirectory(prefix=".ray-", dir=folder, ignore_cleanup_errors=True) as scratch:
         results = tune.Tuner(
             tune.with_resources(Trial, tune.PlacementGroupFactory([resources])),

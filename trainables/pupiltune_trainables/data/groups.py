@@ -47,6 +47,15 @@ def capture(pattern: str, item: Item) -> str | None:
     return None
 
 
+def volume(frame: Frame, pattern: str | None, findings: Findings) -> str | None:
+    found = capture(pattern, frame.item) if pattern else None
+    if pattern and frame.labeled and found is None:
+        findings.problem(
+            f"data.volume '{pattern}' must match every labelled image. Widen it.", frame.item.path
+        )
+    return found
+
+
 def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarray:
     """Sets the group and alias of one source's frames. Returns which of them are a group by themselves."""
     pattern, guesser = scan.source.group, _Guesser(scan.items)

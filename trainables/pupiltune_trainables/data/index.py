@@ -85,7 +85,7 @@ def build(
     anchors = layout["labeled"] | np.array([frame.split is not None for frame in frames])
     ties = leaks.tie(layout["group"], aliases, hints, anchors, packed.thumbnails)
     leaks.report(frames, layout["group"], aliases, ties, findings)
-    volumes = [_volume(frame, scans[frame.source].source.volume, findings) for frame in frames]
+    volumes = [groups.volume(frame, scans[frame.source].source.volume, findings) for frame in frames]
     findings.raise_problems(where)
 
     splits.assign(frames, ties, layout["shows"], settings, findings)
@@ -139,15 +139,6 @@ def _write_labels(
     counts = np.array(pixels, np.int64)
     layout["shows"][layout["labeled"]] = counts > 0
     return counts, digest
-
-
-def _volume(frame: Frame, pattern: str | None, findings: Findings) -> str | None:
-    volume = groups.capture(pattern, frame.item) if pattern else None
-    if pattern and frame.labeled and volume is None:
-        findings.problem(
-            f"data.volume '{pattern}' must match every labelled image. Widen it.", frame.item.path
-        )
-    return volume
 
 
 def _table(frames: Sequence[Frame], volumes: list[str | None], scans: list[Scan]) -> pa.Table:

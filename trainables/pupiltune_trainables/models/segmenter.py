@@ -51,7 +51,7 @@ def _initial(model: ModelSettings, classes: int, shape: tuple[int, int], seed: i
     segmenter = untrained_segmenter(model, classes, shape)
     if weights:
         load_model(segmenter.network.get_submodule("encoder"), weights)
-    return segmenter.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return segmenter.to(memory_format=torch.channels_last)
 
 
 def pretrained_encoder(model: ModelSettings, shape: tuple[int, int]) -> str:

@@ -93,10 +93,14 @@ def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], l
     return items, labels, others
 
 
+def without_mask_word(name: str) -> str:
+    return _MASK_NAME.sub("", name)
+
+
 def _image_stems(label: str) -> list[str]:
     """`a_mask.png` and `a.jpg.json` may label `a.jpg`, and `mask_1.png` may label `image_1.png`."""
     whole = stem(label).casefold()
-    stems = [whole, _MASK_NAME.sub("", whole)]
+    stems = [whole, without_mask_word(whole)]
     if found := _MASK_NAME.search(whole):
         stems += [
             whole[: found.start()] + re.sub("[a-z]+", word, found[0]) + whole[found.end() :]
