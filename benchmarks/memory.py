@@ -25,7 +25,7 @@ def add_pool(folder, numbers):
 
 
 def peak_private_megabytes(job):
-    from pupiltune.execution.cluster import Cluster
+    from pupiltune.execution.layout import local_layout
     from pupiltune_trainables.run import carry_out
 
     readings = []
@@ -38,7 +38,7 @@ def peak_private_megabytes(job):
             time.sleep(0.01)
 
     threading.Thread(target=watch, daemon=True).start()
-    list(carry_out(job, Cluster(None).layout(job.config.train).claim(job.config.train)))
+    list(carry_out(job, local_layout(job.config.train).claim(job.config.train)))
     return max(readings)
 
 

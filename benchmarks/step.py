@@ -36,7 +36,7 @@ def theirs(options, data, classes):
 
 
 def ours(options, data):
-    from pupiltune.execution.cluster import Cluster
+    from pupiltune.execution.layout import local_layout
     from pupiltune.inputs import load_study
     from pupiltune_trainables.data.dataset import open_dataset
     from pupiltune_trainables.job import Job
@@ -49,7 +49,7 @@ def ours(options, data):
         "model.encoder": options.encoder,
     }
     config = load_study("mean-teacher", data, values | {"model.pretrained": False}).base
-    hardware = Cluster(None).layout(config.train).claim(config.train)
+    hardware = local_layout(config.train).claim(config.train)
     method = build_method(Job(config, open_dataset(config.data), RunFolder(Path())), hardware)
     return median_seconds(method.step, options.timed_steps), str(hardware)
 

@@ -1,4 +1,4 @@
-"""Claims an output folder for one process."""
+"""Guards `--out`: one process at a time, and nothing overwritten that the command did not write."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +29,18 @@ def check_free(record_file: Path) -> None:
         raise InputError(
             f"--out {folder} already holds {taken[0]}, which this command did not write. Choose a new --out."
         )
+
+
+def check_score_file(out: str | Path | None) -> None:
+    if out is None:
+        return
+    path = Path(out)
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"--out {out} must name a .csv or .parquet file.")
+    if path.name in _OUTPUTS and any(
+        (path.parent / record).exists() for record in ("run.json", "study.json")
+    ):
+        raise InputError(f"--out {out} is a run's or a study's own file. Choose another name.")
 
 
 @contextmanager

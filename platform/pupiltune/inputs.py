@@ -12,13 +12,34 @@ from pupiltune_spaces.study import Study
 from pupiltune_spaces.validation import validated
 from pupiltune_trainables.data.dataset import Dataset, open_dataset, with_dataset_yaml
 
+# How frames become the network's input, and how a folder's labels and names are to be read.
+FITTING_KEYS = {"size", "fit", "resize"}
+READING_KEYS = {"classes", "mapping", "ignore", "order", "threshold", "crop", "group", "volume"}
+
 
 def load_study(
-    source: str | Path, data: str | Path | None, overrides: Overrides, base: Path | None = None
+    source: str | Path, data: str | Path | None, overrides: Overrides, base: Mapping[str, Any] | None = None
 ) -> Study:
-    values = parse_overrides(overrides) | ({"data.path": str(data)} if data else {})
-    content = with_base(read_source(source), read_source(base)) if base else read_source(source)
+    values = parse_overrides(overrides)
+    content = with_base(read_source(source), base) if base else read_source(source)
+    if data and isinstance(keys := content.get("data") or {}, dict):
+        content["data"] = moved_to(keys, Path(data))
     return _completed(with_overrides(content, values), str(source))
+
+
+def moved_to(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """`data` keys for `folder`. If they were written for another, its own dataset.yaml says how it is read."""
+    path = str(folder.expanduser().resolve())
+    if keys.get("path") in (None, path):
+        return {**keys, "path": path}
+    own = {key: value for key, value in with_dataset_yaml({"path": path}).items() if key in READING_KEYS}
+    if replaced := [key for key, value in own.items() if keys.get(key) not in (None, value)]:
+        say(f"Taken from {path}/dataset.yaml, in place of the config's: data.{', data.'.join(replaced)}.")
+    return (
+        {key: value for key, value in keys.items() if value is not None or key == "labeled"}
+        | own
+        | {"path": path}
+    )
 
 
 def load_data_settings(data: Mapping[str, Any], overrides: Overrides = ()) -> DataSettings:
@@ -26,8 +47,7 @@ def load_data_settings(data: Mapping[str, Any], overrides: Overrides = ()) -> Da
 
 
 def _completed(content: dict[str, Any], source: str) -> Study:
-    keys = content.get("data") or {}
-    if isinstance(keys, dict) and isinstance(keys.get("path"), str):
+    if isinstance(keys := content.get("data") or {}, dict):
         content["data"] = with_dataset_yaml(keys)
     study = validated(Study, content, source)
     if not study.data.all_sources:

@@ -11,7 +11,7 @@ from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import select_frames
 
 
-def check_frames(configs: Iterable[Config], datasets: Datasets, *, needs_pool: bool = True) -> None:
+def check_frames(configs: Iterable[Config], datasets: Datasets) -> None:
     for config in configs:
         train, method = config.train, config.method.name
         if config.smallest_share < 1:
@@ -22,11 +22,21 @@ def check_frames(configs: Iterable[Config], datasets: Datasets, *, needs_pool: b
                 f"train.workers={train.workers} needs one of each kind. Raise the batch size, or use fewer workers."
             )
         selection = select_frames(datasets(config.data), config.data, train.seed)
-        if needs_pool and config.batch_counts[1] and not len(selection.unlabeled):
+        if config.batch_counts[1] and not len(selection.unlabeled) and config.data.unlabeled != 0:
             raise InputError(
                 f"{method} needs unlabelled frames, and the training split has none. Add images without labels, "
-                "set data.labeled to use only some of the labels, or train the preset `supervised`."
+                "set data.labeled to use only some of the labels, or train the preset `supervised`. "
+                "With data.unlabeled=0, the labelled frames also serve as the unlabelled ones."
             )
+
+
+def fold_notes(config: Config) -> list[str]:
+    data = config.data
+    return (
+        [f"This uses only data.fold={data.fold} of {data.folds}; `ablate` runs them all."]
+        if data.folds
+        else []
+    )
 
 
 def check_networks(configs: Iterable[Config], datasets: Datasets, *, gpu: bool) -> None:

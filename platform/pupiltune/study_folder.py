@@ -87,6 +87,9 @@ class StudyFolder:
                     "\n  ".join([f"{self.path} holds another study:", *changes, "Choose a new --out."])
                 )
             record.entries, record.seconds = earlier.entries, earlier.seconds
+            record.tables, record.winner = earlier.tables, earlier.winner
+            for entry in earlier.entries:
+                self.run(entry.run).reopen_if_retried()
         return record
 
 

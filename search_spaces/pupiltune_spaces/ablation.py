@@ -39,7 +39,7 @@ class TableSettings(Settings):
 class AblationSettings(Settings):
     factors: Factors = {}
     """One table each, varied one at a time."""
-    tables: dict[str, TableSettings | None] = {}
+    tables: dict[str, TableSettings] = {}
     reference: dict[str, Any] | None = None
     external: dict[str, dict[str, Any]] = {}
     """The `data` keys of each external test set."""
@@ -52,4 +52,12 @@ class AblationSettings(Settings):
             name: TableSettings.model_validate({"factors": {name: levels}})
             for name, levels in self.factors.items()
         }
-        return {name: table for name, table in self.tables.items() if table} | single
+        tables = self.tables | single
+        # An external set that no table names gets the first table again.
+        unnamed = [name for name in self.external if name not in {table.test for table in tables.values()}]
+        first = [table for table in tables.values() if table.test == "test"][:1]
+        return tables | {
+            name: table.model_copy(update={"test": name, "published": []})
+            for name in unnamed
+            for table in first
+        }

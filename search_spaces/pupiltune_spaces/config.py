@@ -120,18 +120,29 @@ class Config(Settings):
         write_text(path, dump_yaml(self.content()))
 
 
-def applies_to(method: str, key: str) -> bool:
-    """False for a key that belongs to another method. A misspelt key applies, and so is reported."""
+def applies_to(method: str, key: str, own_method: str) -> bool:
+    """False for a key that `method` lacks and the study's own, or a built-in one, has.
+
+    A misspelt key or method applies, and so is reported when the config is validated.
+    """
     section, name, *_ = f"{key}.".split(".")
-    if section != "method" or method not in METHODS or name in METHODS[method].key_names():
+    try:
+        if section != "method" or name in settings_class(method).key_names():
+            return True
+        return not any(name in settings_class(other).key_names() for other in (own_method, *METHODS))
+    except ValueError:
         return True
-    return not any(name in other.key_names() for other in METHODS.values())
+
+
+def method_of(content: Mapping[str, Any]) -> str:
+    method = content.get("method")
+    return str(method.get("name", DEFAULT_METHOD)) if isinstance(method, dict) else DEFAULT_METHOD
 
 
 def overridden(content: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Sets dotted keys. A change of method leaves behind the settings that the new one lacks."""
     method = content.get("method")
     if isinstance(name := values.get("method.name"), str) and isinstance(method, dict):
-        kept = {key: value for key, value in method.items() if applies_to(name, f"method.{key}")}
+        kept = {key: method[key] for key in method if applies_to(name, f"method.{key}", method_of(content))}
         content = {**content, "method": kept}
     return with_values(content, values)

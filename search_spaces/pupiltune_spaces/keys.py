@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pupiltune_spaces.errors import InputError
+
 # Below these sections a dotted key is one name: it says which setting is searched or ablated.
 _NAMING_KEY = re.compile(
     r"(search\.space|ablation(?:\.tables\.[^.]+)?\.(?:factors|set|reference))"
@@ -42,6 +44,10 @@ def with_values(tree: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str,
             *parents, last = key.split(".")
         section = changed
         for name in parents:
+            if naming and isinstance(section.get(name), list):
+                raise InputError(
+                    f"{key} cannot be set, since {name} is a list of choices or ranges. Set all of it."
+                )
             if not isinstance(section.get(name), dict):
                 section[name] = {}
             section = section[name]

@@ -1,10 +1,11 @@
 """From a file or preset, and `key=value` overrides, to the content of a study."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pupiltune_spaces.config import DEFAULT_METHOD, Config, applies_to, overridden
+from pupiltune_spaces.config import Config, applies_to, method_of, overridden
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.files import parse_yaml, read_yaml
 from pupiltune_spaces.keys import flatten, with_values
@@ -14,6 +15,8 @@ Overrides = Mapping[str, Any] | Iterable[str]
 
 # Taken as typed: YAML would read a regular expression such as [a-z]+ as a list.
 _TEXT_KEYS = (".path", ".group", ".volume")
+# Setting one of these to null takes a range, a factor or a table out of the study.
+_REMOVABLE = re.compile(r"(search\.space|ablation\.factors|ablation\.tables(?=\.[^.]+$))\.(.+)")
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, Any]:
@@ -45,7 +48,8 @@ def anchored(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in flatten(content).items():
         if key == "data.sources" and isinstance(value, list):
-            values[key] = [anchored({"data": source}, folder)["data"] for source in value]
+            sources = [{"path": source} if isinstance(source, str) else source for source in value]
+            values[key] = [anchored({"data": source}, folder)["data"] for source in sources]
         if not isinstance(value, str | Path):
             continue
         if key == "data.path" or (key.startswith("ablation.external.") and key.endswith(".path")):
@@ -62,7 +66,7 @@ def _resolved(path: str | Path, folder: Path) -> Path:
     return (folder / Path(str(path).replace("\\", "/")).expanduser()).resolve()
 
 
-def with_base(content: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+def with_base(content: dict[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
     """A study with another base config. It keeps its own seeds, folds and tables, and what `base` leaves unset."""
     values = {
         f"{section}.{name}": value
@@ -76,21 +80,35 @@ def with_base(content: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
 
 def with_overrides(content: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Sets the values, and takes out of the search whatever they settle."""
+    own_method, values = method_of(content), dict(values)
+    removals = [found for key in values if values[key] is None and (found := _REMOVABLE.fullmatch(key))]
+    for found in removals:
+        del values[found[0]]
     content = anchored(overridden(content, values), Path.cwd())
+    for found in removals:
+        _remove(content, *found.groups())
     search = content.get("search")
     if not (isinstance(search, dict) and isinstance(search.get("space"), dict)):
         return content
-    method = str(values.get("method.name", DEFAULT_METHOD))
-    settled = {
+    settled = {found[2] for found in removals if found[1] == "search.space"} | {
         key
-        for key, ranges in search["space"].items()
-        if ranges is None
-        or not applies_to(method, str(key))
-        or any(key == given or str(key).startswith(f"{given}.") for given in values)
+        for key in search["space"]
+        if ("method.name" in values and not applies_to(method_of(content), str(key), own_method))
+        or any(f"{key}.".startswith(f"{given}.") for given in values)
     }
     search["space"] = {key: ranges for key, ranges in search["space"].items() if key not in settled}
-    if isinstance(search.get("first"), list):
+    if isinstance(points := search.get("first"), list) and all(isinstance(point, dict) for point in points):
         search["first"] = [
-            point for point in search["first"] if not (isinstance(point, dict) and settled & set(point))
+            {key: value for key, value in point.items() if key not in settled}
+            for point in points
+            if all(values.get(key, value) == value for key, value in point.items())
         ]
     return content
+
+
+def _remove(content: dict[str, Any], section: str, name: str) -> None:
+    outer, inner = section.split(".")
+    listed = (content.get(outer) or {}).get(inner) or {}
+    if name not in listed:
+        raise InputError(f"{section} has no {name} to leave out. {suggest(name, listed)}")
+    del listed[name]

@@ -34,6 +34,10 @@ class Range(Settings):
     def extremes(self) -> list[Any]:
         return self.choices or [self.low, self.high]
 
+    def clipped(self, value: Any) -> Any:
+        is_ranged = self.choices is None and isinstance(value, int | float)
+        return min(max(value, self.extremes[0]), self.extremes[1]) if is_ranged else value
+
     def __contains__(self, value: Any) -> bool:
         if self.choices is not None:
             return value in self.choices

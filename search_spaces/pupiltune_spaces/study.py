@@ -15,6 +15,19 @@ from pupiltune_spaces.space import SearchSettings
 _FIXED_KEYS = {"format", "data.path", "data.fold", "data.folds", "train.seed"} | {
     f"train.{name}" for name in EXECUTION_KEYS
 }
+_SEARCHABLE_DATA_KEYS = [
+    f"data.{name}"
+    for name in (
+        "size",
+        "fit",
+        "resize",
+        "labeled",
+        "unlabeled",
+        "weight",
+        "video_seconds",
+        "video_sharpness",
+    )
+]
 
 
 class StudySettings(Settings):
@@ -33,6 +46,11 @@ class Study(Config):
     def base(self) -> Config:
         return self.changed({})
 
+    @property
+    def fresh_seeds(self) -> range:
+        """Those of a search's finalists, which no trial has seen."""
+        return range(self.train.seed + 1, self.train.seed + 1 + self.study.seeds)
+
     def search_bases(self) -> list[Config]:
         """The method, and the baseline that gets a search of its own."""
         names = dict.fromkeys([self.method.name, self.search.baseline or self.method.name])
@@ -41,9 +59,15 @@ class Study(Config):
     def search_extremes(self) -> Iterator[Config]:
         """The base config at each end of each range, so that an impossible one shows before any trial."""
         yield from self.search_bases()
+        yield from (self.changed({"train.seed": seed}) for seed in self.fresh_seeds)
         searched = list(self.search.space)
         for position, (key, ranges) in enumerate(self.search.space.items()):
             check_variable(key, "search.space")
+            if key.split(".")[0] == "data" and key not in _SEARCHABLE_DATA_KEYS:
+                raise InputError(
+                    f"search.space: {key} cannot be searched, since trials must share their validation and test "
+                    f"frames. Of the data keys, search only {', '.join(_SEARCHABLE_DATA_KEYS)}."
+                )
             for option in ranges:
                 if late := set(option.when) & set(searched[position:]):
                     raise InputError(f"search.space: {key} depends on {min(late)}. List that key before it.")

@@ -2,14 +2,14 @@ import pytest
 
 from pupiltune import InputError
 from pupiltune.inputs import load_study
-from pupiltune_spaces.ablation_rows import table_rows
+from pupiltune_spaces.ablation_rows import RowMaker
 
 
-def rows_of(folder, name, values=None, preset="cataract-paper", tuned=()):
+def rows_of(folder, name, values=None, preset="cataract-paper", tuned=(), pool=40_000):
     study = load_study(preset, folder, values or {})
-    return table_rows(
-        study, name, study.ablation.all_tables()[name], [study.base, *map(study.changed, tuned)]
-    )
+    bases = [study.base, *map(study.changed, tuned)]
+    maker = RowMaker(study.ablation, bases, lambda config: min(pool, config.data.unlabeled or pool))
+    return maker.rows(name, study.ablation.all_tables()[name])
 
 
 def test_a_grid_tests_each_row_against_its_own_baseline(tmp_path):
@@ -60,3 +60,30 @@ def test_each_method_starts_from_its_own_base(tmp_path):
 def test_a_misspelt_factor_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"Did you mean method\.lambda"):
         rows_of(tmp_path, "method.lamda", {"ablation.factors.method.lamda": [1, 2]})
+
+
+def test_a_count_beyond_the_pool_is_shown_as_what_it_is(tmp_path):
+    rows = rows_of(tmp_path, "unlabeled", pool=12_000)[:-1]
+    assert [(row.label, row.published, row.capped) for row in rows] == [
+        ("5000 unlabelled", 0.63, False),
+        ("10000 unlabelled", 0.67, False),
+        ("12000 unlabelled", None, True),
+    ]
+
+
+def test_a_factor_shows_only_where_it_has_an_effect(tmp_path):
+    factors = {"method.noise.type": ["none", "gaussian"], "method.noise.sigma": [2, 30]}
+    rows = rows_of(tmp_path, "grid", {"ablation.tables.grid": {"factors": factors}})
+    assert [row.label for row in rows] == [
+        "noise.type=none",
+        "noise.type=gaussian, noise.sigma=2",
+        "noise.type=gaussian, noise.sigma=30",
+        "supervised",
+    ]
+    with pytest.raises(InputError, match="has no effect"):
+        rows_of(tmp_path, "method.noise.kernel", {"ablation.factors.method.noise.kernel": [3, 7]})
+
+
+def test_an_external_set_that_no_table_names_gets_the_first_table(tmp_path):
+    tables = load_study("ablation", tmp_path, ["ablation.external.clinic.path=x"]).ablation.all_tables()
+    assert (tables["clinic"].test, tables["clinic"].factors) == ("clinic", tables["method.name"].factors)

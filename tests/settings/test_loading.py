@@ -47,6 +47,7 @@ def test_setting_a_searched_key_pins_it(tmp_path):
     search = load(tmp_path, "mean-teacher", "train.batch_size=8", "optimizer.name=sgd").search
     assert not {"train.batch_size", "optimizer.name"} & set(search.space)
     assert search.first == []
+    assert load(tmp_path, "mean-teacher", "optimizer.name=adamw").search.first == [{"optimizer.lr": 1e-3}]
 
 
 def test_a_range_can_be_set_changed_or_dropped(tmp_path):
@@ -94,6 +95,9 @@ def test_a_saved_albumentations_pipeline_is_copied_in(tmp_path):
         ("search.space.optimizer.rl=[1]", "optimizer.rl is not a key"),
         ("search.space.train.seed=[1, 2]", "study.seeds"),
         ("search.baseline=superwised", "Did you mean supervised?"),
+        ("search.space.data.split_seed=[0, 1]", "must share their validation and test"),
+        ("search.space.method.lamda=null", "Did you mean method.lambda?"),
+        ("search.space.optimizer.lr.high=0.05", "Set all of it"),
         ("search.trials=null", "needs a budget"),
     ],
 )
@@ -115,3 +119,25 @@ def test_a_broken_file_is_named(tmp_path, text, message):
     (tmp_path / "study.yaml").write_text(text)
     with pytest.raises(pupiltune.InputError, match=f"study.yaml.*{message}"):
         load(tmp_path, tmp_path / "study.yaml")
+
+
+def test_null_overrides_dataset_yaml(tmp_path):
+    (tmp_path / "dataset.yaml").write_text("labeled: 5\n")
+    assert load(tmp_path, "mean-teacher", "data.labeled=null").data.labeled is None
+
+
+def test_a_config_on_other_data_reads_it_by_that_datas_own_classes(tmp_path):
+    for name, classes in (("a", "[background, iris, pupil]"), ("b", "[background, pupil, iris]")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "dataset.yaml").write_text(f"classes: {classes}\nsize: {ord(name)}\n")
+    load(tmp_path / "a").base.write(tmp_path / "best.yaml")
+    data = load(tmp_path / "b", tmp_path / "best.yaml").data
+    assert (data.classes, data.size) == (["background", "pupil", "iris"], ord("a"))
+
+
+def test_sources_count_from_the_file_and_keep_their_own_dataset_yaml(tmp_path):
+    (tmp_path / "clinic").mkdir()
+    (tmp_path / "clinic/dataset.yaml").write_text("classes: [background, pupil]\n")
+    (tmp_path / "study.yaml").write_text("data: {sources: [clinic]}\n")
+    (source,) = load(None, tmp_path / "study.yaml").data.sources
+    assert (source.path, source.classes) == (tmp_path / "clinic", ["background", "pupil"])

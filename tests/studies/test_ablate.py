@@ -1,4 +1,5 @@
 import csv
+import shutil
 import subprocess
 import sys
 
@@ -7,8 +8,9 @@ import pytest
 
 import pupiltune
 from pupiltune.study_folder import StudyFolder
-from pupiltune_trainables.data.synthetic import write_videos
-from tiny import SHAPE, TINY
+from pupiltune_trainables.data.synthetic import CLASSES, write_videos
+from pupiltune_trainables.job import run_id
+from tiny import SHAPE, TINY, tiny_job
 
 STUDY = """
 study: {seeds: 2}
@@ -102,6 +104,7 @@ def test_the_papers_study_fills_every_table(tmp_path, ray_cluster):
         "train.validations": 1,
         "study.seeds": 1,
         "ablation.scale": 0.02,
+        "ablation.tables.unlabeled.factors.data.unlabeled": [200, 400, 600, 800],
         "ablation.external": {"cadis": instruments, "catinstseg": instruments},
     }
     result = pupiltune.ablate("cataract-paper", data=data, out=tmp_path / "out", overrides=values)
@@ -112,3 +115,28 @@ def test_the_papers_study_fills_every_table(tmp_path, ray_cluster):
     assert all((run, table.split) in scored for table in tables for row in table.rows for run in row.runs)
     assert {row["class"] for row in result.scores.to_pylist() if row["split"] == "cadis"} == {"instrument"}
     assert len(list(csv.reader((tmp_path / "out/tables/noise.csv").open(encoding="utf-8-sig")))) > 10
+
+
+def test_a_search_that_the_baseline_won_is_still_a_base_for_both_methods(study, videos, tmp_path):
+    for name, method, lr in [
+        ("best", "supervised", 0.3),
+        ("best-supervised", "supervised", 0.3),
+        ("best-mean-teacher", "mean-teacher", 0.2),
+    ]:
+        tiny_job(videos, tmp_path, {"method.name": method, "optimizer.lr": lr}).config.write(
+            tmp_path / f"{name}.yaml"
+        )
+    planned = pupiltune.ablate(
+        study, out=tmp_path / "out", base=tmp_path / "best.yaml", overrides=["method.wait=0.5"], dry_run=True
+    )
+    rows = [{"method.name": "supervised", "optimizer.lr": 0.3}]
+    rows += [{"method.lambda": weight, "optimizer.lr": 0.2, "method.wait": 0.5} for weight in (0.1, 1)]
+    jobs = [tiny_job(videos, tmp_path, row | {"train.seed": seed}) for row in rows for seed in (0, 1)]
+    assert set(planned.runs) == {run_id(job.config, job.dataset) for job in jobs}
+
+
+def test_an_external_set_that_was_trained_on_is_refused(study, videos, tmp_path):
+    shutil.copytree(videos / "train", tmp_path / "external")
+    external = {"ablation.external.e": {"path": str(tmp_path / "external"), "classes": CLASSES}}
+    with pytest.raises(pupiltune.InputError, match="is not external: 12 of its frames"):
+        pupiltune.ablate(study, data=videos, out=tmp_path / "out", overrides=TINY | external)

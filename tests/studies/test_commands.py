@@ -118,7 +118,6 @@ def test_a_folder_in_use_is_refused(videos, tmp_path):
         ({"model.encoder": "tu-nothing"}, "tu-nothing"),
         ({"model.arch": "deeplabv3plus", "model.options": {}, "train.batch_size": 2}, "one frame a worker"),
         ({"train.batch_size": 1}, "Raise the batch size"),
-        ({"data.unlabeled": 0}, "needs unlabelled frames"),
         ({"augment.albumentations": [{"name": "Normalize"}]}, "Remove Normalize"),
     ],
 )
@@ -164,3 +163,20 @@ def test_a_mistake_exits_with_status_2_and_a_few_lines(tmp_path, damage, setting
     assert named in result.stderr
     assert "Traceback" not in result.stderr
     assert len(result.stderr.splitlines()) < 8
+
+
+def test_mean_teacher_without_unlabelled_frames_is_refused(tmp_path):
+    write_videos(tmp_path / "data", videos={"train": 2, "val": 1}, frames=2, shape=SHAPE)
+    with pytest.raises(pupiltune.InputError, match="needs unlabelled frames"):
+        pupiltune.train("mean-teacher", data=tmp_path / "data", out=tmp_path / "out", overrides=TINY)
+
+
+def test_evaluate_reads_a_copy_as_the_run_read_the_original(videos, tmp_path):
+    values = TINY | {"data.crop": {"left": 20}, "data.mapping": {"iris": "pupil"}}
+    pupiltune.train("supervised", data=videos, out=tmp_path / "run", overrides=values)
+    shutil.copytree(videos, tmp_path / "copy")
+    assert pupiltune.evaluate(tmp_path / "run", data=tmp_path / "copy").equals(
+        own_test_scores(tmp_path / "run")
+    )
+    with pytest.raises(pupiltune.InputError, match="own file"):
+        pupiltune.evaluate(tmp_path / "run", out=tmp_path / "run/scores.parquet")

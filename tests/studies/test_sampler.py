@@ -69,3 +69,16 @@ def test_a_poor_trial_stops_at_the_first_rung_and_not_before(tmp_path):
 )
 def test_the_first_rung_comes_well_after_the_ramp(tmp_path, values, rung):
     assert first_rung(load_study("mean-teacher", tmp_path, values)) == pytest.approx(rung)
+
+
+def test_every_draw_is_a_valid_config(tmp_path):
+    space = {"method.noise.kernel": {"low": 3, "high": 9}, "train.steps": {"low": 1e3, "high": 1e4}}
+    sampler = sampler_for(tmp_path, {"search.space": space, "search.first": []})
+    draws = [sampler.ask({})[1] for _ in range(20)]
+    assert {values["method.noise.kernel"] for values in draws} == {3, 5, 7, 9}
+    assert all(isinstance(values["train.steps"], int) for values in draws)
+
+
+def test_a_base_value_outside_its_range_moves_to_the_nearer_end(tmp_path):
+    sampler = sampler_for(tmp_path, {"optimizer.name": "adamw"})
+    assert sampler.ask(sampler.base_values())[1]["optimizer.lr"] == 5e-3

@@ -137,3 +137,11 @@ def test_another_run_in_the_same_folder_is_refused(videos, tmp_path):
     with pytest.raises(InputError, match=r"optimizer.lr was 0.01, and is now 0.5"):
         tiny_job(videos, tmp_path, {"optimizer.lr": 0.5}).prepare()
     assert same_weights(weights, load_file(first.folder.weights_file))
+
+
+def test_a_run_with_a_truncated_checkpoint_starts_over(videos, tmp_path):
+    unbroken, broken = (tiny_job(videos, tmp_path / name, {"train.checkpoint_seconds": 0}) for name in "ab")
+    broken.prepare()
+    next(carry_out(broken, hardware_for(broken)))
+    broken.folder.checkpoint_file.write_bytes(broken.folder.checkpoint_file.read_bytes()[:5000])
+    assert same_weights(trained(unbroken), trained(broken))

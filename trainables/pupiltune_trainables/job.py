@@ -108,6 +108,12 @@ class HeldOut:
             )
         return cls(dataset, dataset.scored_rows())
 
+    def without_videos_of(self, seen: np.ndarray) -> "HeldOut":
+        """Leaves out each group that has a file whose content hash is among those `seen`."""
+        frames = self.dataset.layout[self.rows]
+        known = frames["group"][np.isin(frames["content"], seen)]
+        return HeldOut(self.dataset, self.rows[~np.isin(frames["group"], known)])
+
 
 @dataclass(frozen=True)
 class Job:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Generator
+from typing import Any
 
 import torch
 
@@ -41,9 +42,8 @@ class Loop:
         self.method = build_method(job, hardware)
         self.scorer = Scorer(self.method.model, job.dataset.classes, job.config, hardware)
         self.val = HeldOut(job.dataset, job.selection().val)
-        progress = {"step": 0, "history": [], "loss_sum": 0.0}
-        if job.folder.checkpoint_file.exists():
-            progress = load_checkpoint(self.method, job.folder.checkpoint_file)
+        start = {"step": 0, "history": [], "loss_sum": 0.0}
+        progress: dict[str, Any] = load_checkpoint(self.method, job.folder.checkpoint_file) or start
         self.loss_sum = torch.tensor(progress["loss_sum"], device=hardware.device)
         devices = self.train.workers * (self.train.gpus if hardware.device.type == "cuda" else 1)
         self.record = RunRecord.model_validate(

@@ -56,6 +56,8 @@ class RunRecord(Record):
     status: Status = "interrupted"
     """A run that is still going counts as interrupted, which is what it is if its process dies."""
     error: str | None = None
+    retry: bool = False
+    """It failed for a cause that may pass, such as a lack of memory, so a study's next sitting resumes it."""
     step: int = 0
     history: list[Validation] = []
     seconds: float = 0.0
@@ -107,9 +109,17 @@ class RunFolder:
     def config(self) -> Config:
         return validated(Config, read_yaml(self.config_file), str(self.config_file))
 
-    def end(self, status: Status, error: str | None = None) -> None:
-        self.record().model_copy(update={"status": status, "error": error}).write(self.record_file)
-        self.checkpoint_file.unlink(missing_ok=True)
+    def end(self, status: Status, error: str | None = None, *, retry: bool = False) -> None:
+        self.record().model_copy(update={"status": status, "error": error, "retry": retry}).write(
+            self.record_file
+        )
+        if not retry:
+            self.checkpoint_file.unlink(missing_ok=True)
+
+    def reopen_if_retried(self) -> None:
+        if self.record_file.exists() and (record := self.record()).retry:
+            record.status, record.error, record.retry = "interrupted", None, False
+            record.write(self.record_file)
 
     def write_samples(self, samples: list[Sample]) -> None:
         columns: dict[str, Any] = {

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,13 +12,16 @@ from pupiltune.console import say
 from pupiltune.dry_run import power_warning, print_runs
 from pupiltune.execution.cluster import Cluster
 from pupiltune.execution.executor import execute
+from pupiltune.execution.layout import local_layout
 from pupiltune.folders import claimed
 from pupiltune.inputs import Datasets, load_study
 from pupiltune.plans.ablation import Ablation, AblationPlan
 from pupiltune.preflight import check_frames, check_networks
 from pupiltune.study_folder import StudyFolder, trained_run
+from pupiltune_spaces.config import applies_to, method_of
 from pupiltune_spaces.errors import InputError
-from pupiltune_spaces.loading import Overrides, parse_overrides
+from pupiltune_spaces.loading import Overrides, parse_overrides, read_source
+from pupiltune_spaces.study import Study
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,16 @@ def ablate(
 
     `base` replaces the study's base config: a best.yaml, one for each method, or a search's folder.
     """
-    base_files, values = _base_files(base), parse_overrides(overrides)
-    studies = [load_study(study, data, values, file) for file in base_files] or [
-        load_study(study, data, values)
-    ]
-    settings, datasets, folder = studies[0], Datasets(), StudyFolder(Path(out).resolve())
+    base_files, datasets, folder = _base_files(base), Datasets(), StudyFolder(Path(out).resolve())
+    settings, *others = _studies(study, data, parse_overrides(overrides), base_files)
     ablation = Ablation(settings, datasets, folder)
-    ablation.lay_out([other.base for other in studies])
+    ablation.lay_out([one.base for one in (settings, *others)])
     ablation.notes += _tuning_notes(ablation, base_files)
     configs = [job.config for job in ablation.jobs()]
-    check_frames(configs, datasets, needs_pool=False)
+    check_frames(configs, datasets)
     say(*ablation.notes, *power_warning(ablation))
-    with Cluster(None if dry_run else address) as cluster:
-        layout = cluster.layout(settings.train)
+    with Cluster(address) as cluster:
+        layout = local_layout(settings.train) if dry_run else cluster.layout(settings.train)
         check_networks(configs, datasets, gpu=bool(layout.gpus))
         if dry_run:
             return AblationResult(list(ablation.requests), estimated_seconds=print_runs(ablation, layout))
@@ -71,6 +72,22 @@ def ablate(
     return AblationResult(list(ablation.requests), results.trials, results.scores)
 
 
+def _studies(
+    study: str | Path, data: str | Path | None, values: dict[str, Any], files: Sequence[Path]
+) -> list[Study]:
+    """The study on each method's base config, its own method first, whichever won the search."""
+    own = str(values.get("method.name", method_of(read_source(study))))
+    bases: dict[str, dict[str, Any]] = {}
+    for content in map(read_source, files):
+        bases.setdefault(method_of(content), content)
+    first = next(iter(bases.values()), {})
+    studies = [load_study(study, data, values, bases.pop(own, None) or first | {"method": None})]
+    for method, content in bases.items():
+        shared = {key: values[key] for key in values if key != "method.name" and applies_to(method, key, own)}
+        studies.append(load_study(study, data, shared, content))
+    return studies
+
+
 def _base_files(base: str | Path | Sequence[str | Path]) -> list[Path]:
     files = []
     for path in map(Path, [base] if isinstance(base, str | Path) else base):
@@ -78,7 +95,7 @@ def _base_files(base: str | Path | Sequence[str | Path]) -> list[Path]:
             raise InputError(f"--base {path} is neither a config file nor the folder of a finished search.")
         best = path / "best.yaml" if path.is_dir() else path
         # A search leaves each method's own choice beside the winner's.
-        files += [best, *sorted(best.parent.glob("best-*.yaml") if best.name == "best.yaml" else [])]
+        files += [best, *sorted(best.parent.glob("best-*.yaml") if best.match("best*.yaml") else [])]
     return files
 
 

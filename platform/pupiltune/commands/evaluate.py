@@ -6,20 +6,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pupiltune.console import console, say
-from pupiltune.execution.cluster import Cluster
-from pupiltune.inputs import Datasets, load_data_settings
+from pupiltune.execution.layout import local_layout
+from pupiltune.folders import check_score_file
+from pupiltune.inputs import FITTING_KEYS, READING_KEYS, Datasets, load_data_settings, moved_to
 from pupiltune.study_folder import trained_run
 from pupiltune_analysis.scores import write_scores
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides
-from pupiltune_trainables.data.dataset import with_dataset_yaml
 from pupiltune_trainables.job import HeldOut, Job
-from pupiltune_trainables.run_folder import RunFolder
-
-_FITTING = {"size", "fit", "resize"}
-_NAMING = {"classes", "ignore", "group", "volume", "resplit", "split_seed"}
 
 
 def evaluate(
@@ -33,6 +29,7 @@ def evaluate(
 
     Without `data`, or with the data that it was trained on, that is the run's own test split.
     """
+    check_score_file(out)
     folder, values = trained_run(run), parse_overrides(overrides)
     if fixed := [key for key in values if not key.startswith(("data.", "train."))]:
         raise InputError(f"{fixed[0]} was settled when the model was trained. Give only data and train keys.")
@@ -41,7 +38,7 @@ def evaluate(
     )
     settings = load_data_settings(_data_keys(config.data, data), values)
     frames = _test_frames(Job(config, Datasets()(settings), folder))
-    hardware = Cluster(None).layout(config.train).claim(config.train)
+    hardware = local_layout(config.train).claim(config.train)
     from pupiltune_trainables.scoring import Scorer
     from pupiltune_trainables.weights import trained_network
 
@@ -55,11 +52,18 @@ def evaluate(
 
 
 def _data_keys(trained_on: DataSettings, data: str | Path | None) -> dict[str, Any]:
-    """Another folder is read by its own dataset.yaml, and otherwise by the names that the run used."""
+    """Another folder is read by its own dataset.yaml, and where that is silent as the run's data was."""
     if data is None or Path(data).resolve() == trained_on.path:
         return trained_on.model_dump(mode="json")
-    own = with_dataset_yaml({"path": str(Path(data).resolve())})
-    return trained_on.model_dump(mode="json", include=_NAMING) | own | trained_on.model_dump(include=_FITTING)
+    keys = trained_on.model_dump(
+        mode="json", include={"path", "resplit", "split_seed", *READING_KEYS, *FITTING_KEYS}
+    )
+    moved = moved_to(keys | {"path": str(trained_on.path)}, Path(data))
+    if inherited := [
+        key for key in sorted(READING_KEYS) if keys[key] is not None and keys[key] == moved[key]
+    ]:
+        say(f"As in training, unless given here: data.{', data.'.join(inherited)}.")
+    return moved
 
 
 def _test_frames(job: Job) -> HeldOut:
@@ -67,21 +71,14 @@ def _test_frames(job: Job) -> HeldOut:
     if job.dataset.digest == record.identity["data"]["content"]:
         frames = HeldOut(job.dataset, job.selection().test)
     else:
-        frames = _without_seen(HeldOut.of(job.dataset, record.classes, "The data"), job.folder)
+        # The training data with a few files added is still, for the most part, the training data.
+        seen = pq.read_table(job.folder.frames_file).filter(pc.field("role") != "test")["content"].to_numpy()
+        given = HeldOut.of(job.dataset, record.classes, "The data")
+        frames = given.without_videos_of(seen)
+        if left_out := len(given.rows) - len(frames.rows):
+            say(f"Left out: {left_out} frames of videos that the run was trained or validated on.")
     if not len(frames.rows):
         raise InputError(
             "The data has no labelled test frames that this run has not seen. Name other --data."
         )
     return frames
-
-
-def _without_seen(frames: HeldOut, folder: RunFolder) -> HeldOut:
-    """The training data with a few files added is still, for the most part, the training data."""
-    dataset = frames.dataset
-    seen = pq.read_table(folder.frames_file).filter(pc.field("role") != "test")
-    repeats = pc.is_in(pa.array(dataset.layout["content"][frames.rows]), seen["content"].combine_chunks())
-    groups = dataset.frames["group"].take(frames.rows)
-    kept = pc.invert(pc.is_in(groups, groups.filter(repeats).combine_chunks())).to_numpy()
-    if not kept.all():
-        say(f"Left out: {(~kept).sum()} frames of videos that the run was trained or validated on.")
-    return HeldOut(dataset, frames.rows[kept])

@@ -24,6 +24,9 @@ def conclude(plan: Plan, *, shareable: bool) -> Results:
     from pupiltune_analysis.terminal import print_results
 
     plan.record.finished = True
+    runs = {entry.run: plan.folder.run(entry.run) for entry in plan.record.entries}.values()
+    if failed := sum(run.record_file.exists() and run.record().status == "failed" for run in runs):
+        plan.record.notes.append(f"{failed} of {len(runs)} runs failed. trials.parquet gives the causes.")
     plan.save()
     results = collect(plan.folder)
     summary = summarise(results)

@@ -3,7 +3,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from pupiltune.console import console, say
-from pupiltune.inputs import load_data_settings
+from pupiltune.folders import check_score_file
+from pupiltune.inputs import READING_KEYS, load_data_settings
 from pupiltune_analysis.scores import score_table, write_scores
 from pupiltune_analysis.segmentation import score_image
 from pupiltune_analysis.terminal import print_scores
@@ -11,17 +12,18 @@ from pupiltune_spaces.loading import Overrides
 from pupiltune_trainables.data.dataset import with_dataset_yaml
 from pupiltune_trainables.data.mask_folders import MaskFolders
 
-_MEANING = ("classes", "mapping", "ignore", "threshold", "group", "volume")
-
 
 def score(
     predictions: str | Path, labels: str | Path, *, out: str | Path | None = None, overrides: Overrides = ()
 ) -> pa.Table:
     """Scores a folder of predicted masks against the labels of the same names."""
+    check_score_file(out)
     folder = Path(labels).resolve()
     # Labels usually lie in DATA/test/labels, below the dataset.yaml that names their classes.
     home = next((up for up in [folder, *folder.parents][:3] if (up / "dataset.yaml").is_file()), folder)
-    keys = {key: value for key, value in with_dataset_yaml({"path": str(home)}).items() if key in _MEANING}
+    keys = {
+        key: value for key, value in with_dataset_yaml({"path": str(home)}).items() if key in READING_KEYS
+    }
     settings = load_data_settings(keys | {"path": str(folder)}, overrides)
     masks = MaskFolders(Path(predictions), settings)
     say(*masks.notes)

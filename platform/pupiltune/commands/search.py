@@ -12,7 +12,7 @@ from pupiltune.folders import claimed
 from pupiltune.inputs import Datasets, load_study
 from pupiltune.live import describe
 from pupiltune.plans.search import SearchPlan
-from pupiltune.preflight import check_frames, check_networks
+from pupiltune.preflight import check_frames, check_networks, fold_notes
 from pupiltune.study_folder import StudyFolder
 from pupiltune_spaces.errors import InputError, TrainingError
 from pupiltune_spaces.files import replacing
@@ -52,6 +52,7 @@ def search(
             f"{study} has nothing to search. Add search.space (see `pupiltune presets mean-teacher`)."
         )
     check_frames(configs, datasets)
+    say(*fold_notes(settings))
     dataset = datasets(settings.data)
     unchanging = identity(settings.base, dataset) | {
         "search": settings.search.model_dump(mode="json", exclude={"trials", "hours", "top"})

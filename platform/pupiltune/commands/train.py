@@ -9,7 +9,7 @@ from pupiltune.execution.layout import Layout
 from pupiltune.folders import claimed
 from pupiltune.inputs import Datasets, load_study
 from pupiltune.live import Board
-from pupiltune.preflight import check_frames, check_networks
+from pupiltune.preflight import check_frames, check_networks, fold_notes
 from pupiltune_analysis.scores import read_scores
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.errors import TrainingError
@@ -38,6 +38,7 @@ def train(
     """
     settings, datasets = load_study(config, data, overrides).base, Datasets()
     check_frames([settings], datasets)
+    say(*fold_notes(settings))
     job = Job(settings, datasets(settings.data), RunFolder(Path(out).resolve())).with_test_split()
     with Cluster(address) as cluster:
         layout = cluster.layout(settings.train)

@@ -11,7 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
-from pupiltune.execution.layout import Layout, Node, lay_out, this_machine
+from pupiltune.console import say
+from pupiltune.execution.layout import Layout, Node, lay_out, local_layout, this_machine
 from pupiltune_spaces.config import TrainSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import cache_folder
@@ -39,7 +40,7 @@ class Cluster(ExitStack):
 
     def layout(self, train: TrainSettings) -> Layout:
         if self.is_private:
-            return lay_out(train, [this_machine()], "this machine")
+            return local_layout(train)
         import ray
 
         self.start()
@@ -60,6 +61,7 @@ class Cluster(ExitStack):
         if self.is_private:
             self._start_private()
             return
+        say(f"Running on the Ray cluster at {self._address}")
         self.callback(ray.shutdown)
         try:
             ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False)
@@ -69,6 +71,7 @@ class Cluster(ExitStack):
     def _start_private(self) -> None:
         """Listens on loopback alone, and contacts nothing."""
         import ray
+        from huggingface_hub import constants
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # A token for this one cluster, kept out of the user's home. Ray caches the one that it last read.
@@ -84,6 +87,7 @@ class Cluster(ExitStack):
             "HOME": str(home),
             "PYTHONUSERBASE": site.getuserbase(),
             "PUPILTUNE_CACHE": str(cache_folder()),
+            "HF_HOME": constants.HF_HOME,
             "HF_HUB_OFFLINE": "1",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "GLOO_SOCKET_IFNAME": loopback,

@@ -11,7 +11,8 @@ _FAILURES_BEFORE_GIVING_UP = 8
 class Dispatcher:
     def __init__(self, plan: Plan, board: Board, slots: int) -> None:
         self._plan, self._board, self._slots = plan, board, slots
-        self._running: set[Request] = set()
+        self._running: dict[Request, int] = {}
+        """Each with the last step that was judged in an earlier sitting."""
         self._waiting: list[Request] = []
         self._errors: list[str | None] = []
         self._any_success = False
@@ -23,23 +24,28 @@ class Dispatcher:
     def take(self) -> Request | None:
         """The next request to start, if there is one and room for it."""
         while len(self._running) < self._slots and not self._hopeless and (request := self._next()):
-            if not request.job.is_done():
-                request.job.prepare()
-                self._running.add(request)
-                self._board.start(_title(request), request.entry.values, request.job.folder)
-                return request
-            for validation in request.job.folder.record().history:
+            job = request.job
+            if not (is_done := job.is_done()):
+                job.prepare()
+            record = job.folder.record()
+            # What a run has already been let past stands, whichever trials have ended since.
+            passed = [validation for validation in record.history if is_done or validation.step < record.step]
+            for validation in passed:
                 self._plan.should_stop(request, validation)
+            if not is_done:
+                self._running[request] = passed[-1].step if passed else 0
+                self._board.start(_title(request), request.entry.values, job.folder)
+                return request
             self._ended(request)
         return None
 
     def should_stop(self, request: Request, validation: Validation) -> bool:
-        if stop := self._plan.should_stop(request, validation):
+        if stop := validation.step > self._running[request] and self._plan.should_stop(request, validation):
             request.job.folder.end("pruned")
         return stop
 
     def end(self, request: Request) -> None:
-        self._running.remove(request)
+        del self._running[request]
         self._board.end(request.job.folder)
         self._ended(request)
         self._plan.save()

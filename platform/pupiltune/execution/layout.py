@@ -1,6 +1,5 @@
 """How many runs fit on the hardware, and what each worker gets."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -21,14 +20,11 @@ class Node:
     gpus: int
 
 
-def cpu_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def this_machine() -> Node:
+    import joblib
     import torch
 
-    return Node(cpu_count(), torch.cuda.device_count())
+    return Node(joblib.cpu_count(), torch.cuda.device_count())
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,10 @@ class Layout:
         from pupiltune_trainables.hardware import Hardware
 
         return Hardware.claim(train, gpu=bool(self.gpus), threads=self.threads)
+
+
+def local_layout(train: TrainSettings) -> Layout:
+    return lay_out(train, [this_machine()], "this machine")
 
 
 def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:

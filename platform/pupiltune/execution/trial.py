@@ -37,7 +37,9 @@ class Trial(tune.Trainable):
             causes = list(getattr(error, "worker_failures", {}).values()) or [error]
             if any(map(_is_mishap, causes)) or self._job.folder.record().status != "interrupted":
                 raise
-            self._job.folder.end("failed", f"{type(causes[0]).__name__}: {str(causes[0]).strip()[-500:]}")
+            self._job.folder.end(
+                "failed", f"{type(causes[0]).__name__}: {str(causes[0]).strip()[-500:]}", retry=True
+            )
         return {"done": True}
 
     def cleanup(self) -> None:
@@ -50,5 +52,6 @@ class Trial(tune.Trainable):
 
 
 def _is_mishap(error: BaseException) -> bool:
-    """A lost worker or a full disk says nothing of the run's settings, so the run is tried again."""
-    return isinstance(error, OSError | RayError) or "HealthCheck" in type(error).__name__
+    """A lost worker, a full disk or a broken CUDA context: the run is tried again, in a new process."""
+    name = type(error).__name__
+    return isinstance(error, OSError | RayError) or "HealthCheck" in name or name == "AcceleratorError"

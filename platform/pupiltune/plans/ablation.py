@@ -4,14 +4,17 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pupiltune.inputs import Datasets, load_data_settings
+import numpy as np
+
+from pupiltune.inputs import FITTING_KEYS, Datasets, load_data_settings
 from pupiltune.plans.plan import Plan, Request, job_in
 from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_analysis.results import Row, TablePlan
-from pupiltune_spaces.ablation_rows import ConfigRow, table_rows
+from pupiltune_spaces.ablation_rows import ConfigRow, RowMaker
 from pupiltune_spaces.config import Config
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.study import Study
+from pupiltune_trainables.data.selection import select_frames
 from pupiltune_trainables.job import HeldOut, Job
 
 
@@ -39,20 +42,28 @@ class Ablation:
                     f"The table {name!r} is left out: ablation.external.{table.test}.path is not set."
                 )
                 continue
-            rows = [self._row(row, table.test) for row in table_rows(self.study, name, table, bases)]
+            spanned = RowMaker(ablation, bases, self._pool_size).rows(name, table)
+            if any(row.capped for row in spanned):
+                self.notes.append(
+                    f"The table {name!r} asks for more unlabelled frames than there are, and uses all."
+                )
+            rows = [self._row(row, table.test) for row in spanned]
             published_in = ablation.published_in if table.published else None
             self.tables.append(TablePlan(name=name, rows=rows, split=table.test, published_in=published_in))
         if not self.tables:
             raise InputError(
                 "The study has nothing to ablate. Add ablation.factors (see `pupiltune presets ablation`)."
             )
-        if any(job.config.batch_counts[1] and not len(job.selection().unlabeled) for job in self.jobs()):
+        if any(job.config.batch_counts[1] and job.config.data.unlabeled == 0 for job in self.jobs()):
             self.notes.append(
                 "Where no frame is left unlabelled, the labelled frames also serve as the unlabelled ones."
             )
 
     def jobs(self) -> Iterator[Job]:
         return (request.job for request in self.requests.values())
+
+    def _pool_size(self, config: Config) -> int:
+        return len(select_frames(self.datasets(config.data), config.data, config.train.seed).unlabeled)
 
     def _row(self, row: ConfigRow, test: str) -> Row:
         first_seed = row.config.train.seed
@@ -94,9 +105,19 @@ class Ablation:
         return run
 
     def _external(self, name: str, job: Job) -> HeldOut:
-        fitting = job.config.data.model_dump(include={"size", "fit", "resize"})
+        fitting = job.config.data.model_dump(include=FITTING_KEYS)
         dataset = self.datasets(load_data_settings(self.study.ablation.external[name] | fitting))
-        return HeldOut.of(dataset, job.dataset.classes, f"ablation.external.{name}")
+        frames = HeldOut.of(dataset, job.dataset.classes, f"ablation.external.{name}")
+        selection = job.selection()
+        seen = job.dataset.layout["content"][
+            np.concatenate([selection.labeled, selection.unlabeled, selection.val])
+        ]
+        if shared := len(frames.rows) - len(frames.without_videos_of(seen).rows):
+            raise InputError(
+                f"ablation.external.{name} is not external: {shared} of its frames are from videos with files "
+                "that are trained or validated on. Remove those videos from one of the two folders."
+            )
+        return frames
 
 
 class AblationPlan(Plan):

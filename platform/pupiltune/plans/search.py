@@ -76,7 +76,7 @@ class SearchPlan(Plan):
             self.arms[request.entry.method].tell(request)
 
     def steps_to_come(self) -> float:
-        search, runs = self._study.search, float(sum(not request.job.tests for request in self._queue))
+        search, runs = self._study.search, float(sum(not request.job.tests for request in list(self._queue)))
         if self._searching:
             for arm in self.arms.values():
                 runs += (
@@ -92,7 +92,7 @@ class SearchPlan(Plan):
         search = self._study.search
         if arm.asked < max(1, arm.replayed):
             return True
-        if arm.asked >= (search.trials or float("inf")) or not arm.sampler.space:
+        if arm.asked >= (search.trials or float("inf")) or arm.is_exhausted:
             return False
         # Each method must get as many trials as the other, and the finalists must fit in the hours too.
         if arm.asked < max(other.asked for other in self.arms.values()):
@@ -103,7 +103,9 @@ class SearchPlan(Plan):
 
     def _trial(self, arm: Arm) -> Request:
         number, values = arm.ask()
-        return self._request(arm, arm.base.changed(values), values, number)
+        request = self._request(arm, arm.base.changed(values), values, number)
+        arm.runs.append(request.entry.run)
+        return request
 
     def _request(
         self, arm: Arm, config: Config, values: dict[str, Any], number: int | None = None
@@ -138,8 +140,7 @@ class SearchPlan(Plan):
         yield tested
 
     def _finalist(self, arm: Arm, trial: Request) -> Finalist:
-        seeds = range(arm.base.train.seed + 1, arm.base.train.seed + 1 + self._study.study.seeds)
-        configs = [trial.job.config.changed({"train.seed": seed}) for seed in seeds]
+        configs = [trial.job.config.changed({"train.seed": seed}) for seed in self._study.fresh_seeds]
         return Finalist(trial, [self._request(arm, config, trial.entry.values) for config in configs])
 
     def choices(self) -> dict[str, Finalist]:

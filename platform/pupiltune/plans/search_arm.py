@@ -9,6 +9,8 @@ from pupiltune.plans.sampler import Sampler
 from pupiltune_spaces.config import Config
 from pupiltune_trainables.run_folder import RunRecord
 
+_MOST_REPEATS = 20
+
 
 @dataclass(frozen=True)
 class Finalist:
@@ -34,7 +36,8 @@ class Arm:
     given: list[dict[str, Any]]
     """The values of the first trials: those of an earlier sitting, then the study's starting points."""
     replayed: int
-    asked: int = 0
+    runs: list[str] = field(default_factory=list)
+    """The run of each trial so far."""
     complete: dict[str, tuple[RunRecord, Request]] = field(default_factory=dict)
     finalists: list[Finalist] = field(default_factory=list)
 
@@ -42,9 +45,17 @@ class Arm:
     def method(self) -> str:
         return self.base.method.name
 
+    @property
+    def asked(self) -> int:
+        return len(self.runs)
+
+    @property
+    def is_exhausted(self) -> bool:
+        """A space of a few choices soon gives nothing but repeats."""
+        return not self.sampler.space or set(self.runs[-_MOST_REPEATS:]) <= set(self.runs[:-_MOST_REPEATS])
+
     def ask(self) -> tuple[int, dict[str, Any]]:
-        self.asked += 1
-        return self.sampler.ask(self.given[self.asked - 1] if self.asked <= len(self.given) else {})
+        return self.sampler.ask(self.given[self.asked] if self.asked < len(self.given) else {})
 
     def tell(self, request: Request) -> None:
         assert request.entry.number is not None

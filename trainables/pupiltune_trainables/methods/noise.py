@@ -13,7 +13,8 @@ def with_noise(images: Tensor, noise: NoiseSettings, generator: torch.Generator,
     if noise.type == "none":
         return images
     if noise.type == "blur":
-        return gaussian_blur(images, [noise.kernel] * 2)
+        with torch.autocast(images.device.type, enabled=False):
+            return gaussian_blur(images, [noise.kernel] * 2)
     draw = torch.randn if noise.type == "gaussian" else torch.rand
     _, channels, height, width = images.shape
     values = draw((global_count, height, width, channels), generator=generator, device=images.device)

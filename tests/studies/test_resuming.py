@@ -1,0 +1,65 @@
+"""A study ends the same, whatever broke on the way."""
+
+import time
+from pathlib import Path
+
+import joblib
+import psutil
+import pyarrow.parquet as pq
+
+import pupiltune
+from pupiltune.execution.cluster import Cluster
+from tiny import TINY, command
+
+# All the cores for one run, so that trials go one after another and always meet the same rivals.
+ONE_BY_ONE = TINY | {"train.threads": joblib.cpu_count(), "train.checkpoint_seconds": 0}
+
+
+def outcome(out):
+    return pq.read_table(out / "trials.parquet").drop_columns("seconds"), pq.read_table(
+        out / "scores.parquet"
+    )
+
+
+def test_a_killed_search_resumes_to_the_results_of_an_unbroken_one(videos, tmp_path):
+    values = ONE_BY_ONE | {"train.steps": 12, "search.trials": 6, "search.top": 1, "study.seeds": 1}
+    search = psutil.Popen(
+        command("search", "supervised", "--data", videos, "--out", tmp_path / "broken", values=values)
+    )
+    while len(list(tmp_path.glob("broken/runs/*"))) < 4 or not list(
+        tmp_path.glob("broken/runs/*/checkpoint.pt")
+    ):
+        assert search.poll() is None
+        time.sleep(0.01)
+    children = search.children(recursive=True)
+    search.kill()
+    _, alive = psutil.wait_procs([search, *children], timeout=60)
+    assert [process.name() for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert not (tmp_path / "broken/best.yaml").exists()
+    with Cluster(None) as cluster:
+        cluster.start()
+        for name in ("broken", "unbroken"):
+            pupiltune.search("supervised", data=videos, out=tmp_path / name, overrides=values)
+    assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
+
+
+def test_a_users_method_that_ran_out_of_memory_is_recorded_and_resumes_next_time(
+    videos, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    (shortage := tmp_path / "shortage").touch()
+    values = TINY | {
+        "method": {"name": "own_method:ScaledSettings", "scale": 2, "short_of_memory": str(shortage)}
+    }
+    values |= {"study.seeds": 1, "ablation.factors": {"method.scale": [2]}, "train.checkpoint_seconds": 0}
+    with Cluster(None) as cluster:
+        cluster.start()
+        first = pupiltune.ablate("ablation", data=videos, out=tmp_path / "out", overrides=values).trials
+        assert first.select(["status", "error"]).to_pylist() == [
+            {"status": "failed", "error": "OutOfMemoryError: no room"},
+            {"status": "complete", "error": None},
+        ]
+        assert len(list(tmp_path.glob("out/runs/*/checkpoint.pt"))) == 1
+        shortage.unlink()
+        second = pupiltune.ablate("ablation", data=videos, out=tmp_path / "out", overrides=values).trials
+    assert second["status"].to_pylist() == ["complete", "complete"]
