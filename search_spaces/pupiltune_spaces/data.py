@@ -168,6 +168,10 @@ class DataSettings(Source):
     @field_validator("labeled", mode="before")
     @classmethod
     def _read_labeled(cls, labeled: Any) -> Any:
+        if isinstance(labeled, str) and re.fullmatch(r"[1-9]\d*", labeled):
+            raise ValueError(
+                f"'{labeled}' may be a count or a group. Write {labeled} without quotes, or [{labeled}] for the group"
+            )
         if isinstance(labeled, str):
             return [labeled]  # also `038`, which is a patient and not 38 frames
         if not labeled or isinstance(labeled, bool) or (_is_number(labeled) and labeled < 1):

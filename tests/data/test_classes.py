@@ -213,3 +213,10 @@ def test_a_further_source_is_mapped_and_cropped_on_its_own(root, tmp_path):
 def test_a_public_set_that_lacks_classes_is_not_mixed_in_unasked(root, tmp_path):
     write_cadis(tmp_path / "cadis")
     assert "has no iris, pupil" in refusal(plain(root), classes=FIVE, sources=[{"path": tmp_path / "cadis"}])
+
+
+def test_a_rare_class_that_is_more_than_a_speck_is_inferred(root):
+    ids = mask("case001_0")
+    ids[-5:, -5:] = 3
+    add(unsplit(root, 30), "case001_0", ids)
+    np.testing.assert_array_equal(label_of(opened(root), "case001_0"), ids)

@@ -176,3 +176,108 @@ def test_sources_share_group_names_unless_told(root, tmp_path):
     other = {"path": tmp_path / "other", "split": "test"}
     assert "group case1 is in" in refusal(plain(root), sources=[other])
     assert column(opened(root, sources=[other | {"own_groups": True}]), "split")["case1_50"] == "test"
+
+
+def disc(side=64, ground=(30, 30, 30), colour=(200, 180, 160), radius=14):
+    return cv2.circle(np.full((side, side, 3), ground, np.uint8), (side // 2, side // 2), radius, colour, -1)
+
+
+def grainy(number):
+    noise = np.random.default_rng(number).normal(0, 3, (256, 256, 3))
+    return (disc(256, radius=60) + noise).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        lambda number: disc(ground=(20 + 10 * number,) * 3),
+        lambda number: disc(ground=[(100, 0, 0), (0, 51, 0), (0, 0, 255)][number]),
+        lambda number: disc(256, radius=40 + number),
+        lambda number: cv2.circle(disc(128, radius=30), (10 + 3 * number, 10), 2, (255, 255, 255), -1),
+        grainy,
+    ],
+    ids=["brightness", "colours of one grey", "radius", "a moved dot", "faint noise"],
+)
+def test_simple_drawings_are_copies_only_when_they_are_the_same(root, drawing):
+    for number, split in enumerate(FRAMES):
+        add(root / split, f"case{number}_1", blank_label(drawing(number)), drawing(number))
+    assert len(opened(root, size=256)) == 3
+    copy = as_jpeg(np.rot90(drawing(0)), 90)
+    add(root / "test", "case9_1", blank_label(copy), copy)
+    assert "has 1 problem" in (message := refusal(root, size=256)) and "is a copy of" in message
+
+
+def test_bare_frames_that_the_user_split_at_random_leak(root):
+    panorama = picture("panorama", HEIGHT, 4 * WIDTH)
+    for number in range(30):
+        split = "train" if number % 5 else "val"
+        add(root / split, f"frame_{number}", image=panorama[:, 3 * number :][:, :WIDTH])
+    assert "each resemble the next" in refusal(root)
+    assert len(opened(root, group="(.*)")) == 30
+
+
+def test_names_of_diagnoses_need_not_be_groups(root):
+    for split in FRAMES:
+        for name in ("normal_1", "mild_1"):
+            add(root / split, name, image=picture(split + name))
+    assert "data.group='(.*)'" in refusal(root)
+    assert len(set(opened(root, group="(.*)").frames["group"].to_pylist())) == 6
+
+
+@pytest.mark.parametrize("name", ["eye_{number}", "eye_{split}_{number}", "{split}_eye_{number}"])
+def test_a_word_that_all_names_share_is_no_group(root, name):
+    for number, (split, _) in enumerate(ALL):
+        add(root / split, name.format(split=split, number=number))
+    add(root / "train", "extra")
+    assert [split["groups"] for split in opened(root).summary()["splits"].values()] == [5, 1, 1]
+
+
+def test_a_video_spread_over_batch_folders_leaks_under_any_name(root):
+    add(root / "train/monday", "op17_01")
+    add(root / "test/tuesday", "op17_02")
+    assert "group op17 is in" in refusal(root)
+
+
+@pytest.mark.parametrize("name", ["anna.mp4_0001", "anna_mp4-7_jpg.rf.0a1b"])
+def test_frames_named_after_a_video_file_match_it_in_the_pool(root, name):
+    add(plain(root) / "test", name)
+    save(root / "unlabeled/anna_0500.png", picture("later"))
+    assert column(opened(root), "split")["anna_0500"] == "kept-out"
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("TrainDataset", "ValidationSet", "testset"),
+        ("train_split", "eval", "holdout"),
+        ("eye_train", "eye_val", "eye_test"),
+        ("my_test_data/train", "my_test_data/val", "my_test_data/test_external"),
+    ],
+)
+def test_other_names_of_splits(root, folders):
+    for split, name in ALL:
+        add(root / dict(zip(FRAMES, folders, strict=True))[split], name)
+    dataset = opened(root)
+    assert column(dataset, "split") == {name: split for split, name in ALL}
+    assert column(dataset, "group") == {name: name[:5] for _, name in ALL}
+
+
+def test_splits_in_file_names(root):
+    expected = {f"{split}_{number}": split for number, (split, _) in enumerate(ALL)}
+    for name in expected:
+        add(root, name)
+    assert column(opened(root), "split") == expected
+
+
+def test_a_split_word_alone_makes_no_split(root):
+    dataset = opened(unsplit(root / "first_test", 10).parent)
+    assert [split["groups"] for split in dataset.summary()["splits"].values()] == [8, 1, 1]
+
+
+def test_frames_beside_the_splits_are_said_to_train(root):
+    add(plain(root) / "more", "case7_01")
+    assert any("In no split" in note and "case7_01" in note for note in opened(root).notes)
+
+
+def test_a_single_group_is_warned_of(root):
+    assert "needs validation frames" in opened(unsplit(root, 1)).summary()["warnings"][0]

@@ -102,3 +102,8 @@ def test_source_weights(root, tmp_path):
     chosen = select(root, sources=[{"path": tmp_path / "clinic", "weight": 4}])
     np.testing.assert_allclose(chosen.labeled_weights, [1 / 8] * 4 + [1 / 2])
     assert chosen.unlabeled_weights is None
+
+
+def test_a_quoted_count_is_not_taken_for_a_group(root):
+    with pytest.raises(ValueError, match="may be a count or a group"):
+        settings(root, labeled="3")

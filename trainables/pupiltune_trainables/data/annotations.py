@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from pupiltune_spaces.data import Source
-from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data import limits
+from pupiltune_trainables.data.findings import Findings, Problem
 from pupiltune_trainables.data.formats import coco, folders, manifest, via
 from pupiltune_trainables.data.formats.reading import read_json, reading
 from pupiltune_trainables.data.items import Item, Label, ending, stem
@@ -41,11 +42,19 @@ class AnnotationFiles:
                 return False
         return True
 
+    def refuse_boxes(self, files: list[str]) -> None:
+        """Says why a folder of Pascal VOC annotations has no labels."""
+        if path := next((self._tree.path(file) for file in files if ending(file) == ".xml"), None):
+            with self._findings.collecting(), reading(path, "XML"):
+                if b"<bndbox>" in limits.read_bytes(path):
+                    raise Problem(coco.BOXES, f"{path} holds Pascal VOC boxes")
+
     def _attach(self, labels: Iterable[tuple[str, Label]], annotations: str) -> None:
         split = folders.split_in(stem(annotations))
+        filed_under = folders.read_folder(annotations.rpartition("/")[0]).split
         hint = stem(annotations).rpartition("_")[2].casefold()  # instances_val2017.json is for val2017/
         for written, label in labels:
-            if (file := self._tree.find(written, label.path, hint)) is None:
+            if (file := self._tree.find(written, label.path, hint, self._items.__contains__)) is None:
                 self.absent.append(f"{label.path}: {written}")
                 continue
             if (earlier := self.labels.setdefault(file, label)).entry != label.entry:
@@ -55,4 +64,4 @@ class AnnotationFiles:
             if earlier is not label and split and item.split not in (None, split):
                 rule = "An image must be in one split. Remove it from one of the files."
                 self._findings.problem(rule, f"{written} is in {earlier.path} and {label.path}")
-            item.split = split or item.split
+            item.split = split or item.split or filed_under

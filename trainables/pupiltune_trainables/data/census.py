@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from pupiltune_trainables.data.items import Label
@@ -30,13 +29,15 @@ def fold(name: str) -> str:
 class Census:
     def __init__(self) -> None:
         self.frames: Counter[Mark] = Counter()
+        self.pixels: Counter[Mark] = Counter()
         self.example: dict[Mark, str] = {}
         self.stem = ""
 
-    def add(self, stem: str, label: Label, names: Iterable[str]) -> None:
+    def add(self, stem: str, label: Label, areas: dict[str, int]) -> None:
         self.stem = self.stem or stem
-        for name in dict.fromkeys(names):
+        for name, area in areas.items():
             self.frames[mark := Mark(name, label.drawn)] += 1
+            self.pixels[mark] += area
             self.example.setdefault(mark, label.path)
 
     @property

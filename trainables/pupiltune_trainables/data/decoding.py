@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 import pyarrow as pa
 import xxhash
@@ -24,6 +25,7 @@ RECORD = pa.schema(
         "height": pa.int32(),  # after the crop
         "width": pa.int32(),
         "thumbnail": pa.binary(THUMBNAIL * THUMBNAIL),
+        "colour": pa.binary(3),  # the mean red, green and blue
         "names": pa.list_(pa.string()),  # of the label's layers
         "edges": pa.list_(pa.binary()),
         "time": pa.float64(),  # of a video frame
@@ -81,7 +83,8 @@ class Decoder:
     def _fit(self, pixels: np.ndarray, canvas: Canvas) -> Decoded:
         height, width = (part.stop - part.start for part in canvas.kept)
         fitted, thumbnail = self.fitting.image(pixels[canvas.kept] if self.crop else pixels, height, width)
-        return fitted, {"height": height, "width": width, "thumbnail": thumbnail.tobytes()}
+        colour = bytes(map(round, cv2.mean(fitted[self.fitting.window(height, width)])[:3]))
+        return fitted, {"height": height, "width": width, "thumbnail": thumbnail.tobytes(), "colour": colour}
 
     def _failed(self, problem: Problem) -> Decoded:
         record = {"thumbnail": bytes(THUMBNAIL**2), "rule": problem.rule, "detail": printable(problem.detail)}

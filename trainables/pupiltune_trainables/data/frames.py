@@ -25,8 +25,13 @@ class PackedFrames:
         self.dropped = dict.fromkeys(["blank", "blurred", "repeated"], 0)
         self._settings, self._findings = settings, findings
         self._empty: list[Frame] = []
+        colours = bytearray()
         for number, shard in enumerate(shards):
-            self.frames += self._of_video(number, shard) if shard.is_video else self._of_stills(number, shard)
+            kept_frames = list((self._of_video if shard.is_video else self._of_stills)(number, shard))
+            of_slot = self.records(number)["colour"].to_pylist()
+            colours += b"".join(of_slot[frame.slot] for frame in kept_frames)
+            self.frames += kept_frames
+        self.colours = np.frombuffer(colours, np.uint8).reshape(-1, 3).astype(np.int16)
         if videos := sum(shard.is_video for shard in shards):
             kept = count(sum(frame.item.video for frame in self.frames), "frame")
             dropped = ", ".join(f"{frames:,} {why}" for why, frames in self.dropped.items())
@@ -49,8 +54,7 @@ class PackedFrames:
         records = self.records(number)
         columns = (records[name].to_pylist() for name in ("rule", "detail", "height", "names"))
         edges = records["edges"].chunk(0)
-        sizes = np.diff(np.frombuffer(edges.values.buffers()[1] or bytes(4), np.int32)).tolist()
-        starts = edges.offsets.to_pylist()
+        areas, starts = _areas(edges.values), edges.offsets.to_pylist()
         for slot, (item, rule, detail, height, names) in enumerate(zip(shard.items, *columns, strict=True)):
             if rule:
                 self._findings.problem(rule, detail)
@@ -58,11 +62,8 @@ class PackedFrames:
                 continue
             frame = Frame(item, shard.source, number, slot, item.stem, item.label is not None, item.split)
             if item.label and names is not None:
-                shown = [
-                    name
-                    for name, size in zip(names, sizes[starts[slot] : starts[slot + 1]], strict=True)
-                    if size
-                ]
+                sizes = zip(names, areas[starts[slot] : starts[slot + 1]], strict=True)
+                shown = {name: area for name, area in sizes if area}
                 self.censuses[shard.source].add(frame.name, item.label, shown)
                 if not shown:
                     self._empty.append(frame)
@@ -102,13 +103,27 @@ class PackedFrames:
         """Leaves a split only where the user chose it. Beside such splits, the rest is training data."""
         chosen = {frame.source for frame in self.frames if frame.labeled and frame.split in SPLITS}
         forced = [bool(source.split) for source in self._settings.all_sources]
+        loose = []
         for frame in self.frames:
             if self._settings.resplit and not forced[frame.source]:
                 frame.split = None
             elif frame.labeled and frame.split in (None, POOL):
                 frame.split = TRAIN if frame.source in chosen else None
+                loose += [frame.item.file] if frame.split else []
             elif not frame.labeled and frame.split not in (VAL, TEST):
                 frame.split = None
+        if loose:
+            self._findings.note(
+                f"In no split, and so used for training: {count(len(loose), 'labelled frame')}, such as {loose[0]}."
+            )
+
+
+def _areas(layers: pa.BinaryArray) -> list[int]:
+    """The pixels in each layer of a shard."""
+    _, offsets, content = layers.buffers()
+    spans = np.frombuffer(content or b"", np.uint32).reshape(-1, 2)
+    so_far = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0], dtype=np.int64))
+    return np.diff(so_far[np.frombuffer(offsets or bytes(4), np.int32) // 8]).tolist()
 
 
 def _thumbnails(records: pa.Table) -> np.ndarray:

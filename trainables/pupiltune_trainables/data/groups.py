@@ -10,6 +10,8 @@ import numpy as np
 
 from pupiltune_trainables.data import known
 from pupiltune_trainables.data.findings import Findings, count
+from pupiltune_trainables.data.formats import video
+from pupiltune_trainables.data.formats.folders import SPLIT_WORDS
 from pupiltune_trainables.data.items import POOL, Frame, Item
 from pupiltune_trainables.data.scan import Scan
 
@@ -22,13 +24,16 @@ _SAYS_NOTHING = re.compile(
     r"(?i)(?:(?:img|image|frame|photo|pic|picture|dsc|scan|slice|sample"
     r"|train|val|valid|test|unlabell?ed)[-_ ]?)+"
 )
+_SPLIT_WORD = re.compile(rf"(?i)[-_ ]?(?<![a-z])(?:{'|'.join(SPLIT_WORDS)})(?![a-z])[-_ ]?")
+_VIDEO_ENDING = re.compile(rf"(?i)(?<=.)[._](?:{'|'.join(end[1:] for end in sorted(video.ENDINGS))})$")
+EACH_ALONE = "(.*)"
 _BY_NAME, _BY_FOLDER, _ALONE = "the file names", "the folders", "nowhere"
 
 
 @lru_cache(maxsize=4096)
 def key(group: str) -> str:
-    """`case5013`, `case_5013` and `Case 05013` are one group."""
-    group = unicodedata.normalize("NFKC", group)
+    """`case5013`, `case_5013` and `Case 05013` are one group. Frames are often named after `op.mp4`."""
+    group = _VIDEO_ENDING.sub("", unicodedata.normalize("NFKC", group))
     words = [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", group.casefold())]
     plain = " ".join(words) or group
     return known.GROUP_SPELLINGS.get(plain, plain)
@@ -82,6 +87,8 @@ def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarra
             )
         else:
             findings.note(f"Groups come from {rule}: {examples[rule]}.")
+    if pattern == EACH_ALONE:
+        return np.array([not frame.item.video for frame in frames], bool)
     return np.array([rule == _ALONE for rule in rules], bool)
 
 
@@ -92,9 +99,12 @@ class _Guesser:
         self._shared = _folder_depth({item.place for item in items}) or 0
         self._depth = _folder_depth({item.place for item in items if item.split != POOL})
         self._pool_depth = _folder_depth({item.place for item in items if item.split == POOL})
-        prefixes = {_prefix(item.stem) for item in items if item.split != POOL}
-        title = prefixes.pop() if len(prefixes) == 1 else None  # as in BloodImage_001
-        self._title = None if re.search(r"\d", title or "") else title
+        stems = [item.stem for item in items if item.split != POOL]
+        prefixes = set(filter(None, map(_prefix, stems)))
+        words = {_SPLIT_WORD.sub("", prefix) for prefix in prefixes}
+        is_title = len(words) == 1 and not re.search(r"\d", words.pop())  # as in BloodImage_001, eye_val_001
+        self._titles = prefixes if is_title else set()
+        self._names_repeat = len(set(stems)) < len(stems)
 
     def guess(self, item: Item) -> tuple[str, str | None, str]:
         """Group, alias and rule."""
@@ -106,8 +116,11 @@ class _Guesser:
         if item.video:
             return in_name or name, folder, _BY_NAME
         if depth is not None and len(item.place) > depth:
-            return item.place[depth], in_name or (_prefix(name) if pooled else None), _BY_FOLDER
-        if group := in_name or (prefix if (prefix := _prefix(name)) != self._title else None):
+            # Folders may be batches that share a video, unless the names start again in each.
+            prefix = _prefix(name)
+            telling = pooled or (not self._names_repeat and re.search(r"\d", prefix or ""))
+            return item.place[depth], in_name or (prefix if telling else None), _BY_FOLDER
+        if group := in_name or (prefix if (prefix := _prefix(name)) not in self._titles else None):
             return group, folder, _BY_NAME
         if name != item.stem:  # augmented copies keep the name of their original
             return name, folder, _BY_NAME

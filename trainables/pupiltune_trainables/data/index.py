@@ -10,7 +10,7 @@ import xxhash
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import replacing, write_text
-from pupiltune_trainables.data import classes, groups, leaks, naming, splits, summary
+from pupiltune_trainables.data import classes, copies, groups, leaks, naming, splits, summary
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.frames import PackedFrames
 from pupiltune_trainables.data.items import KEPT_OUT, SPLITS, TEST, Frame
@@ -65,7 +65,8 @@ def build(
         if not findings.counts:
             rule = (
                 "Some images need labels: masks of the same name in labels/ beside images/, "
-                "or a Supervisely, COCO or VGG Image Annotator export."
+                "or a Supervisely, COCO or VGG Image Annotator export. "
+                "If the masks' folder has another name, set data.label_folder."
             )
             findings.problem(rule, " ".join([f"None of {len(frames):,} images has one.", *findings.notes]))
         findings.raise_problems(where)
@@ -83,7 +84,8 @@ def build(
 
     layout["group"], aliases, hints = naming.group(frames, scans, packed.thumbnails, findings)
     anchors = layout["labeled"] | np.array([frame.split is not None for frame in frames])
-    ties = leaks.tie(layout["group"], aliases, hints, anchors, packed.thumbnails)
+    pairs = copies.find(packed.thumbnails, packed.colours, layout["group"], anchors)
+    ties = leaks.tie(layout["group"], aliases, hints, anchors, pairs)
     leaks.report(frames, layout["group"], aliases, ties, findings)
     volumes = [groups.volume(frame, scans[frame.source].source.volume, findings) for frame in frames]
     findings.raise_problems(where)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pupiltune_trainables.data import copies
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.items import SPLITS, Frame
 
@@ -30,10 +29,9 @@ def tie(
     aliases: np.ndarray,
     hints: np.ndarray,
     anchors: np.ndarray,
-    thumbnails: copies.Thumbnails,
+    pairs: list[tuple[int, int]],
 ) -> Ties:
     """The first three number the same names. An alias ties like a group; a hint ties only the pool."""
-    pairs = copies.find(thumbnails, groups, anchors)
     parent = list(range(max(groups.max(), aliases.max(), hints.max()) + 1))
 
     def root(name: int) -> int:
@@ -79,7 +77,8 @@ def report(
         if len(by_split) > 1:
             rule = (
                 "A group must lie in one split, or the scores flatter the model. Move its frames, set "
-                "data.resplit=true to split anew, or set data.group if these are not one video or patient."
+                "data.resplit=true to split anew, or set data.group if these are not one video or patient "
+                "(data.group='(.*)' if every image stands alone)."
             )
             row = int(np.flatnonzero((groups == name) | (aliases == name))[0])
             title = frames[row].group if groups[row] == name else frames[row].alias

@@ -14,6 +14,7 @@ from pupiltune_trainables.data.scan import Scan
 IGNORED, ANY_OTHER = "ignore", "*"
 MOST_INFERRED = 40
 _RARE = 0.02  # as a share of the masks
+_SPECK = 12  # pixels in a mask
 _BLUR_VALUES = 8  # this many unknown values in one mask are no slip of the hand
 
 
@@ -121,11 +122,17 @@ class Legend:
             classes = {"#000000": BACKGROUND} | {title: title for title in self._likely_titles()}
         elif known.is_binary(self._values):
             classes = [BACKGROUND, "foreground"]
-        else:  # ids count up without a gap and are not very rare, so a stray value stays an error
-            uses: Counter[str] = Counter()
+        else:  # ids count up without a gap and are more than a rare speck, so a stray value stays an error
+            uses, areas = Counter[str](), Counter[str]()
             for mark, frames in self._census.frames.items():
                 uses[self._spellings[mark][-1]] += frames
-            common = {value for value in self._values if uses[str(value)] >= _RARE * max(uses.values())}
+                areas[self._spellings[mark][-1]] += self._census.pixels[mark]
+            common = {
+                value
+                for value in self._values
+                if uses[str(value)] >= _RARE * max(uses.values())
+                or areas[str(value)] > _SPECK * uses[str(value)]
+            }
             last = next(n for n in range(1, len(common) + 2) if n not in common)
             classes = [BACKGROUND, *(f"class_{n}" for n in range(1, last if last <= MOST_INFERRED else 1))]
         names = some(names_in(classes), 12)

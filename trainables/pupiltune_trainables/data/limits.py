@@ -1,6 +1,6 @@
 """Bounds far above real data, so that a damaged or mistaken file is refused before it fills the memory."""
 
-from pathlib import Path
+import os
 
 from pupiltune_trainables.data.findings import Problem
 
@@ -20,7 +20,8 @@ def too_many_pixels(detail: str) -> Problem:
 
 
 def read_bytes(path: str) -> bytes:
-    if (size := Path(path).stat().st_size) > FILE_BYTES:
-        rule = f"An image or annotation file may have at most {FILE_BYTES >> 30} GiB. Split it up."
-        raise Problem(rule, f"{path} has {size:,} bytes")
-    return Path(path).read_bytes()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs more than reading a small file
+        if (size := os.fstat(file.fileno()).st_size) > FILE_BYTES:
+            rule = f"An image or annotation file may have at most {FILE_BYTES >> 30} GiB. Split it up."
+            raise Problem(rule, f"{path} has {size:,} bytes")
+        return file.readall()

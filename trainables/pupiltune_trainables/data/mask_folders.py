@@ -69,7 +69,7 @@ class MaskFolders:
         for item, census in zip((label, prediction), self._censuses, strict=True):
             mask = folders.label_for(item.path)
             layers.append(mask.read(mask, canvas))
-            census.add(name, mask, [layer.name for layer in layers[-1]])
+            census.add(name, mask, {layer.name: int(np.diff(layer.edges)[::2].sum()) for layer in layers[-1]})
         image = Item(label.root, f"{name}.png", label.place, TEST)
         return _Pair(Frame(image, 0, 0, 0, name, True, TEST), canvas, *layers)
 

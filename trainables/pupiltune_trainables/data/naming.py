@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from pupiltune_trainables.data import copies, groups
 from pupiltune_trainables.data.findings import Findings
-from pupiltune_trainables.data.items import Frame
+from pupiltune_trainables.data.items import SPLITS, Frame
 from pupiltune_trainables.data.scan import Scan
 
 _LONGER_NAMES: list[Callable[[Frame], str]] = [
@@ -24,14 +25,8 @@ def group(
     for number, scan in enumerate(scans):
         rows = np.flatnonzero([frame.source == number for frame in frames])
         alone = rows[groups.assign([frames[row] for row in rows], scan, findings)]
-        unsplit = np.array([row for row in alone if frames[row].labeled and not frames[row].split], int)
-        if copies.in_sequence(thumbnails, unsplit):
-            rule = (
-                "Frames of one video or patient must not be split at random. Give them a folder each, or set "
-                "data.group; data.group='(.*)' says that every image stands alone."
-            )
-            first = frames[unsplit[0]].item.path
-            findings.problem(rule, f"{first} and those after it each resemble the next, and name no group")
+        if not scan.source.group:
+            _refuse_bare_video(frames, [row for row in alone if frames[row].labeled], thumbnails, findings)
         _tell_apart([frames[row] for row in alone])
         for frame in (frames[row] for row in rows if scan.source.own_groups):
             frame.group, frame.alias = f"{scan.source.name or f'source{number + 1}'}/{frame.group}", None
@@ -49,6 +44,24 @@ def group(
                 )
                 frame.group = spelled.setdefault(own, frame.group)
     return found
+
+
+def _refuse_bare_video(
+    frames: list[Frame], alone: list[int], thumbnails: copies.Thumbnails, findings: Findings
+) -> None:
+    """Frames that name no group would be split at random by us, or have been so by the user."""
+    if not (rows := [row for row in alone if not frames[row].split]):
+        rows = sorted(alone, key=lambda row: (len(frames[row].name), frames[row].name))
+        changes = sum(frames[a].split != frames[b].split for a, b in pairwise(rows))
+        if changes <= len(SPLITS) or len({frames[row].name for row in rows}) < len(rows):
+            return  # each split is a stretch of its own, or is numbered on its own
+    if copies.in_sequence(thumbnails, np.array(rows, int)):
+        rule = (
+            "Frames of one video or patient must not be split at random. Give them a folder each, or set "
+            f"data.group; data.group='{groups.EACH_ALONE}' says that every image stands alone."
+        )
+        first = frames[rows[0]].item.path
+        findings.problem(rule, f"{first} and those after it each resemble the next, and name no group")
 
 
 def _tell_apart(alone: list[Frame]) -> None:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
@@ -26,7 +26,7 @@ from pupiltune_trainables.data.fitting import Fitting
 from pupiltune_trainables.data.items import Item
 from pupiltune_trainables.data.scan import Scan
 
-VERSION = 1  # raise it when the same files would be packed differently
+VERSION = 2  # raise it when the same files would be packed differently
 USUAL_SHARD, LARGEST_SHARD = 512, 1024
 
 
@@ -145,7 +145,7 @@ def pack(shards: list[Shard], *, progress: bool) -> None:
                 "Packing images", total=sum(len(s.items) for s in stills), visible=bool(stills)
             )
             for shard in stills:
-                shard.write(lambda: _decode_stills(shard, pool, lambda: bars.advance(task)))  # noqa: B023
+                shard.write(lambda: _decode_stills(shard, pool, partial(bars.advance, task)))  # noqa: B023
             task = bars.add_task("Packing videos", total=len(videos), visible=bool(videos))
             for _ in pool.map(lambda shard: _write_video(shard, -(-cores // len(videos))), videos):
                 bars.advance(task)
@@ -154,10 +154,15 @@ def pack(shards: list[Shard], *, progress: bool) -> None:
         cv2.setNumThreads(opencv_threads)
 
 
-def _decode_stills(shard: Shard, pool: ThreadPoolExecutor, advance: Callable[[], None]) -> Iterator[Decoded]:
-    for decoded in pool.map(shard.decoder.still, shard.items):
-        advance()
-        yield decoded
+def _decode_stills(
+    shard: Shard, pool: ThreadPoolExecutor, advance: Callable[[int], None]
+) -> Iterator[Decoded]:
+    # Handing a small image between threads costs a good part of decoding it, so each task takes several.
+    size = max(1, min(16, len(shard.items) // (8 * cv2.getNumberOfCPUs())))
+    parts = [shard.items[start : start + size] for start in range(0, len(shard.items), size)]
+    for decoded in pool.map(lambda part: [shard.decoder.still(item) for item in part], parts):
+        advance(len(decoded))
+        yield from decoded
 
 
 def _write_video(shard: Shard, threads: int) -> None:

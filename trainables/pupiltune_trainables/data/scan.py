@@ -33,13 +33,14 @@ def scan(source: Source, findings: Findings) -> Scan:
     tree = Tree(root, findings)
     items, labels, others = folders.sort_files(tree, source.label_folder)
     paired, orphans = folders.pair(items, labels, source.label_folder)
-    doubts = folders.choose_labels(tree, items, paired, findings)
     reader = AnnotationFiles(tree, source, items, findings)
+    if source.split == POOL:  # its labels would not be used, so nothing in them is a problem
+        others = [file for file in others if ending(file) != ".json"]
     unread = [file for file in others if not _PAPERWORK.search(file) and not reader.read(file)]
     # ann/train.json looks like the label of train.png until it is read.
     absent = [tree.path(file) for file in orphans if ending(stem(file)) or not reader.read(file)]
-    for file, label in reader.labels.items():
-        items[file].label = label
+    doubts = folders.choose_labels(tree, items, paired, reader.labels, findings)
+    folders.split_by_names(items.values(), findings)
     manifests = reader.manifests
     if source.manifest is not None:
         manifests = [_locate(name, root) for name in source.manifest]
@@ -52,6 +53,8 @@ def scan(source: Source, findings: Findings) -> Scan:
         if (doubt := doubts.get(item.file)) and item.label is doubt[0]:  # unless a manifest has settled it
             findings.problem(doubt[1].rule, doubt[1].detail)
     _report_absent(absent + reader.absent, source, findings)
+    if source.split != POOL and not any(item.label for item in kept):
+        reader.refuse_boxes(unread)
     if unread := [file for file in unread if tree.path(file) not in manifests]:
         kinds = Counter(ending(file) or "no ending" for file in unread)
         findings.note(
@@ -98,7 +101,7 @@ def _without_strays(items: Iterable[Item], source: Source, findings: Findings) -
     """Where the labelled images lie in image folders, pictures elsewhere are previews or figures."""
 
     def in_image_folder(item: Item) -> bool:
-        return folders.read_folder(item.file.rpartition("/")[0], source.label_folder).holds == "images"
+        return folders.holds(item.file, source.label_folder) == "images"
 
     items = list(items)
     labeled = [item for item in items if item.label]

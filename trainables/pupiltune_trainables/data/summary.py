@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pupiltune_trainables.data.findings import Findings, count, some
-from pupiltune_trainables.data.items import SPLITS, Frame
+from pupiltune_trainables.data.items import SPLITS, TRAIN, VAL, Frame
 from pupiltune_trainables.data.leaks import Ties
 from pupiltune_trainables.data.scan import Scan
 
@@ -43,6 +43,10 @@ def describe(
         }
         if shown.any() and (absent := [name for name in classes[1:] if not per_class[name]["frames"]]):
             warnings.append(f"Absent from the {split} labels: {some(absent, 6)}.")
+    if splits[TRAIN]["labeled"] and not splits[VAL]["labeled"]:
+        warnings.append(
+            "Training needs validation frames, and no group can be spared. Add val/, or set data.group."
+        )
     sources = []
     for number, scan in enumerate(scans):
         shows = labeled["shows"][labeled["source"] == number]

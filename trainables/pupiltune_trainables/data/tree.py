@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -53,10 +53,11 @@ class Tree:
             files[_parts(file)[-1]].append(file)
         return files
 
-    def find(self, written: str, listed_in: str, hint: str | None = None) -> str | None:
+    def find(self, written: str, listed_in: str, hint: str | None, fits: Callable[[str], bool]) -> str | None:
         """The file that an annotation or list means by `written`, which may be another machine's path.
 
         One of the two paths must end with the other. `hint` is a folder name that settles a tie.
+        A mask often has its image's name, so a bare name means only a file that `fits`.
         """
         written = written.strip().replace("\\", "/")
         for base in (listed_in.rpartition("/")[0], self.root):
@@ -65,6 +66,8 @@ class Tree:
         wanted, near = _parts(written), {*_parts(listed_in.removeprefix(self.root)), hint}
         ranked = defaultdict(list)
         for file in self._by_name.get(wanted[-1], []) if wanted else []:
+            if len(wanted) == 1 and not fits(file):
+                continue
             parts = _parts(file)
             if all(ours == theirs for ours, theirs in zip(parts[::-1], wanted[::-1], strict=False)):
                 ranked[min(len(parts), len(wanted)), len(near.intersection(parts))].append(file)

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from pupiltune_trainables.data.findings import Problem
 from pupiltune_trainables.data.formats import shapes
 from pupiltune_trainables.data.formats.reading import optional, reading
 from pupiltune_trainables.data.items import Label
 from pupiltune_trainables.data.layers import Canvas, Layer
 
 KIND = "COCO segmentations"
+BOXES = (
+    "Segmentation needs masks or outlines, and a box is not a mask. Detection is not supported. "
+    "Export outlines or masks; to use only the images, list the folder in data.sources with `split: unlabeled`."
+)
 
 
 def recognises(content: Any) -> bool:
@@ -38,7 +43,7 @@ def labels(content: dict[str, Any], path: str) -> Iterator[tuple[str, Label]]:
                         f"annotation {shape.get('id')} has {key} {shape[key]}, which is not listed"
                     )
             if not shape.get("segmentation"):
-                raise ValueError(f"annotation {shape.get('id')} has no outline, and a box is not a mask")
+                raise Problem(BOXES, f"annotation {shape.get('id')} in {path} has no outline")
             drawn[str(shape["image_id"])].append((names[str(shape["category_id"])], shape["segmentation"]))
         for key, image in images.items():
             entry = (image.get("height"), image.get("width"), drawn[key])

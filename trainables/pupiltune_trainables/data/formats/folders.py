@@ -1,7 +1,8 @@
 """What the names of folders and files say: the split, and which label belongs to which image."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,16 +13,19 @@ from pupiltune_trainables.data.tree import Tree
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], VAL),
-    **dict.fromkeys(["test", "testing"], TEST),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "eval", "evaluation"], VAL),
+    **dict.fromkeys(["test", "testing", "holdout", "heldout"], TEST),
     **dict.fromkeys(["unlabeled", "unlabelled", "unannotated", "pool"], POOL),
 }
 _IMAGE_WORDS = re.compile(r"(jpeg)?images?|imgs?|frames|photos|videos")
 _LABEL_WORDS = re.compile(
     r"(label|mask|ann|annot|annotation|seg|segmentation|gt|truth|groundtruth)s?|ground|segmentationclass"
 )
-_FILLER_WORDS = re.compile(r"set|data|labell?ed|20\d\d")
-_MASK_NAME = re.compile(r"(?i)[-_. ](mask|label|labelids|seg|segmentation|gt)$|^(mask|label)[-_]")
+_FILLER_WORDS = re.compile(r"set|data|dataset|split|class|labell?ed|20\d\d")
+_MASK_NAME = re.compile(
+    r"(?i)[-_. ](masks?|labels?|labelids|seg|segmentation|annotation|gt)$|^(mask|label)([-_]|(?=\d))"
+)
+_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?i:(?:(?<=train)|(?<=val)|(?<=test))(?=set|data|annot))")
 
 
 class Folder(NamedTuple):
@@ -30,9 +34,14 @@ class Folder(NamedTuple):
     place: tuple[str, ...]
 
 
+def _words(name: str) -> list[str]:
+    """`TrainImages`, `train_images` and `testset` each have two."""
+    return re.findall(r"[^\W\d_]+|\d+", _JOINT.sub(" ", name).lower())
+
+
 def split_in(name: str) -> str | None:
     """The one split that a file name such as `fold0_train.csv` mentions."""
-    splits = {SPLIT_WORDS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLIT_WORDS}
+    splits = {SPLIT_WORDS[word] for word in _words(name) if word in SPLIT_WORDS}
     return splits.pop() if len(splits) == 1 else None
 
 
@@ -40,7 +49,7 @@ def split_in(name: str) -> str | None:
 def read_folder(folder: str, label_folder: str | None = None) -> Folder:
     split, holds, place = None, None, []
     for part in filter(None, folder.split("/")):
-        words = re.findall(r"[^\W\d_]+|\d+", part.lower())
+        words = _words(part)
         splits = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
         of_images = [word for word in words if _IMAGE_WORDS.fullmatch(word)]
         of_labels = [word for word in words if _LABEL_WORDS.fullmatch(word)]
@@ -57,11 +66,38 @@ def read_folder(folder: str, label_folder: str | None = None) -> Folder:
     return Folder(split, holds, tuple(place))
 
 
+def holds(file: str, label_folder: str | None = None) -> str | None:
+    return read_folder(file.rpartition("/")[0], label_folder).holds
+
+
 def item_for(tree: Tree, file: str, label_folder: str | None = None) -> Item:
     folder = read_folder(file.rpartition("/")[0], label_folder)
     is_video = ending(file) in video.ENDINGS
     split = POOL if is_video and folder.split not in (VAL, TEST) else folder.split
     return Item(tree.root, file, folder.place, split, video=is_video)
+
+
+def split_by_names(items: Collection[Item], findings: Findings) -> None:
+    """Takes `eye_train/`, `test_external/` and `val_001.png` at their word, where there is training data too."""
+    places = [set(place) for place in {item.place for item in items if item.label}]
+    shared = set.intersection(*places) if len(places) > 1 else set().union(*places)
+    named = []
+    for item in (item for item in items if item.split is None):
+        names = [*(part for part in reversed(item.place) if part not in shared), item.stem]
+        named += [(item, name, split) for name in names if (split := split_in(name))][:1]
+    splits = {split for _, _, split in named} | {item.split for item in items}
+    if not named or TRAIN not in splits or splits.isdisjoint((VAL, TEST)):
+        return
+    spellings = Counter(
+        split for _, split in {(name, split) for item, name, split in named if name in item.place}
+    )
+    for item, name, split in named:
+        item.split = split
+        if spellings[split] == 1 and not re.search(
+            r"\d", name
+        ):  # `test_anna` beside `test_bert` is a group too
+            item.place = tuple(part for part in item.place if part != name)
+    findings.note(f"Splits come from words in the names: {named[0][0].file} is in {named[0][2]}.")
 
 
 def label_for(path: str) -> Label:
@@ -77,9 +113,9 @@ def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], l
     others: list[str] = []
     for file in tree.files:
         folder, _, name = file.rpartition("/")
-        kind, holds = ending(name), read_folder(folder, label_folder).holds
+        kind = ending(name)
         if kind in images.ENDINGS:
-            is_label = holds == "labels" or bool(_MASK_NAME.search(name[: -len(kind)]))
+            is_label = holds(file, label_folder) == "labels" or bool(_MASK_NAME.search(name[: -len(kind)]))
         elif kind == ".json":
             is_label = ending(stem(name)) in images.ENDINGS or folder.rpartition("/")[2] == "ann"
         else:
@@ -104,7 +140,7 @@ def _image_stems(label: str) -> list[str]:
     if found := _MASK_NAME.search(whole):
         stems += [
             whole[: found.start()] + re.sub("[a-z]+", word, found[0]) + whole[found.end() :]
-            for word in ("image", "img")
+            for word in ("image", "img", "frame")
         ]
     return stems + [stem(name) for name in stems if ending(name) in images.ENDINGS]
 
@@ -141,9 +177,16 @@ def pair(
 
 
 def choose_labels(
-    tree: Tree, items: dict[str, Item], paired: dict[str, list[str]], findings: Findings
+    tree: Tree,
+    items: dict[str, Item],
+    paired: dict[str, list[str]],
+    listed: dict[str, Label],
+    findings: Findings,
 ) -> dict[str, tuple[Label, Problem]]:
-    """Gives each image a label: shapes before a picture, and that before NIfTI. Returns the doubtful ones."""
+    """Gives each image a label, and returns the doubtful ones.
+
+    Its own annotation comes first, then one `listed` in a file for many images, then a picture, then NIfTI.
+    """
     passed_over, doubts = [], {}
     owners: dict[str, str] = {}
     for file, labels in paired.items():
@@ -157,9 +200,15 @@ def choose_labels(
             rule = "A label must fit one image. Rename or remove the others."
             doubts[file] = chosen, Problem(rule, f"{chosen.path} fits {owner} and {file}")
         passed_over += [label for label in labels if label not in best]
-    if passed_over:
+    for file, label in listed.items():
+        if (own := items[file].label) and own.drawn:
+            passed_over.append(label.path)
+        else:
+            passed_over += [own.path] if own else []
+            items[file].label = label
+    if passed_over := list(dict.fromkeys(passed_over)):
         findings.note(
-            f"Images with labels in two formats use the annotation, or else the picture; "
+            f"Images with labels in two formats use Supervisely's, or else other shapes, or else the picture; "
             f"that passes over {count(len(passed_over), 'file')}, such as {passed_over[0]}."
         )
     return doubts

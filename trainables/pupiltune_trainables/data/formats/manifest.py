@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from pupiltune_spaces.errors import suggest
 from pupiltune_trainables.data.findings import Findings, Problem
@@ -13,20 +14,18 @@ from pupiltune_trainables.data.tree import Tree
 
 COLUMNS = {
     "image": (
-        "image",
-        "images",
-        "img",
-        "imgs",
-        "image_path",
-        "img_path",
-        "file",
-        "filename",
-        "file_name",
-        "path",
+        *("image", "images", "img", "imgs", "image_path", "img_path", "image_file", "image_name"),
+        *("file", "filename", "file_name", "path"),
     ),
-    "label": ("label", "labels", "mask", "masks", "label_path", "mask_path"),
-    "group": ("group", "patient", "patient_id", "case", "case_id", "video", "video_id"),
-    "split": ("split", "subset", "set"),
+    "label": (
+        *("label", "labels", "mask", "masks", "label_path", "mask_path"),
+        *("label_file", "mask_file", "label_name", "mask_name"),
+    ),
+    "group": (
+        *("group", "group_id", "patient", "patient_id", "patientid", "subject", "subject_id"),
+        *("case", "case_id", "caseid", "video", "video_id", "videoid"),
+    ),
+    "split": ("split", "subset", "set", "partition"),
 }
 _NOTHING = {"", "na", "n/a", "nan", "none", "null", "-", "#n/a"}
 _ROW_NUMBERS = re.compile(r"|unnamed_\d+")
@@ -56,7 +55,8 @@ def read(
             cells = {role: row[name] for role, name in columns.items() if row[name].lower() not in _NOTHING}
             if "image" not in cells:
                 raise Problem("Each row of a manifest must name an image. Fill in or remove these.", where)
-            if (file := tree.find(cells["image"], path)) is None:
+            hint = cells.get("split", "").casefold()
+            if (file := tree.find(cells["image"], path, hint, found.__contains__)) is None:
                 absent.append(f"{where}: {cells['image']}")
                 continue
             item = replace(found.get(file) or folders.item_for(tree, file), group=cells.get("group"))
@@ -69,7 +69,15 @@ def read(
                 item.split = _split(cells["split"], where)
             elif "split" not in columns:
                 item.split = folders.split_in(stem(path)) or item.split
-            if "label" in cells and (label := tree.find(cells["label"], path)):
+            if "label" in cells and not ending(cells["label"]):
+                rule = (
+                    "A manifest's `label` column must name mask files. Rename the column if it holds something "
+                    "else, or set data.manifest=[] to pass the list over."
+                )
+                raise Problem(rule, f"{where} has {cells['label']}")
+            if "label" in cells and (
+                label := tree.find(cells["label"], path, hint, partial(_may_label, file))
+            ):
                 item.label = folders.label_for(tree.path(label))
             elif "label" in cells and not (item.label and ending(item.label.path) == ".json"):
                 absent.append(f"{where}: {cells['label']}")
@@ -88,6 +96,10 @@ def read(
     if not line:
         rule = "A manifest needs a header with an `image` column, and a row for each frame."
         findings.problem(rule, f"{path} has none")
+
+
+def _may_label(image: str, file: str) -> bool:
+    return file != image and (stem(file) != stem(image) or folders.holds(file) != "images")
 
 
 def _split(written: str, where: str) -> str:
