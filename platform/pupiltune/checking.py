@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
+from pupiltune.console import console
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import cache_folder
@@ -54,7 +54,6 @@ def _check_sheet(sheet: Path, settings: DataSettings) -> None:
 
 
 def _show(summary: dict[str, Any]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
     splits = _table(["Split"], ["Labelled", "Unlabelled", "Groups"])
     classes = _table(["Split", "Class"], ["Frames", "Groups", "Presence", "Pixel share"])
     for split, found in summary["splits"].items():

@@ -95,7 +95,7 @@ class Config(Settings):
         if not isinstance(method, dict):
             return method
         method = {"name": DEFAULT_METHOD} | method
-        return settings_class(str(method["name"])).model_validate(method)
+        return settings_class(str(method["name"] or "")).model_validate(method)
 
     @property
     def batch_counts(self) -> tuple[int, int]:

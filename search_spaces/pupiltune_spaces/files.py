@@ -54,7 +54,10 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line} is not valid YAML: {error.problem}.") from None
+        raise InputError(
+            f"{source}{line} is not valid YAML: {error.problem}. "
+            "Write `key: value` with plain spaces, not tabs or non-breaking ones, and close each bracket and quote."
+        ) from None
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not UTF-8 text ({error}). Save it as UTF-8.") from None
     except RecursionError:

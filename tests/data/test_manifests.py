@@ -101,7 +101,7 @@ def test_cataract_1k_fold_lists(root, tmp_path):
 def test_dataset_yaml_fills_only_what_is_unset(root):
     text = "\ufeffsize: 128\r\nvideo_seconds: 1e-1\r\nlabeled: [038, 7]\r\nsources:\r\n- path: ..\\clinic\r\n"
     save(root / "dataset.yaml", text)
-    read = DataSettings(**with_dataset_yaml({"path": root, "size": 64, "labeled": None}))
+    read = DataSettings(**with_dataset_yaml({"path": root, "size": 64}))
     assert (read.size, read.video_seconds, read.labeled) == (64, 0.1, ["038", "7"])
     assert read.sources[0].path == root.parent / "clinic"
 

@@ -1,5 +1,6 @@
 """A study ends the same, whatever broke on the way."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -32,9 +33,13 @@ def test_a_killed_search_resumes_to_the_results_of_an_unbroken_one(videos, tmp_p
         assert search.poll() is None
         time.sleep(0.01)
     children = search.children(recursive=True)
+    agents = [child for child in children if child.name().endswith("Agent")]
     search.kill()
-    _, alive = psutil.wait_procs([search, *children], timeout=60)
+    _, alive = psutil.wait_procs([search, *set(children) - set(agents)], timeout=60)
     assert [process.name() for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    for agent in agents:  # Ray's own, which would take another minute to give up
+        with contextlib.suppress(psutil.NoSuchProcess):
+            agent.kill()
     assert not (tmp_path / "broken/best.yaml").exists()
     with Cluster(None) as cluster:
         cluster.start()
