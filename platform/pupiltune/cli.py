@@ -13,6 +13,7 @@ app = App(
     help="Search, ablate and train semi-supervised models for eye surgery and medical imaging.",
     default_parameter=Parameter(negative=()),
     result_action="return_none",
+    suppress_keyboard_interrupt=False,
 )
 data_app = App(name="data", help="Look at a data folder.")
 app.command(data_app)

@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
 from pupiltune.console import console, duration, say
+from pupiltune_spaces.keys import short_name
 from pupiltune_trainables.run_folder import RunFolder, RunRecord
 
 _ENDED_ROWS = 8
@@ -22,7 +23,7 @@ def describe(values: Mapping[str, Any]) -> str:
     def short(value: Any) -> str:
         return f"{value:.3g}" if isinstance(value, float) else str(value)
 
-    return " ".join(f"{key.split('.', 1)[-1]}={short(value)}" for key, value in values.items())
+    return " ".join(f"{short_name(key)}={short(value)}" for key, value in values.items())
 
 
 @dataclass

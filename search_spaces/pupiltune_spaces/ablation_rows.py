@@ -7,7 +7,7 @@ from typing import Any
 from pupiltune_spaces.ablation import AblationSettings, TableSettings
 from pupiltune_spaces.config import Config, applies_to
 from pupiltune_spaces.errors import InputError, suggest
-from pupiltune_spaces.keys import flatten
+from pupiltune_spaces.keys import flatten, short_name
 from pupiltune_spaces.study import check_variable
 
 _COUNTS = {"data.labeled": "labelled", "data.unlabeled": "unlabelled"}
@@ -111,7 +111,7 @@ def _caption(key: str, value: Any) -> str:
     if key == "method.name":
         return str(value)
     if key not in _COUNTS:
-        return f"{key.split('.', 1)[-1]}={value}"
+        return f"{short_name(key)}={value}"
     # Groups are patients or videos, whose names must stay out of a report that is shared.
     count = f"{len(value)} groups" if isinstance(value, list) else "all" if value is None else value
     return f"{count} {_COUNTS[key]}"

@@ -24,6 +24,11 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def short_name(key: str) -> str:
+    """`lr` for `optimizer.lr`, and `optimizer` for `optimizer.name`."""
+    return key.removesuffix(".name").split(".", 1)[-1]
+
+
 def lookup(tree: Mapping[str, Any], key: str) -> Any:
     """Raises KeyError where the key does not exist."""
     value: Any = tree
