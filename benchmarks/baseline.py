@@ -154,7 +154,9 @@ def search(config, trials, *, first_rung):
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search import BasicVariantGenerator
 
-    scheduler = ASHAScheduler("step", max_t=config["steps"], grace_period=first_rung, stop_last_trials=False)
+    scheduler = ASHAScheduler(
+        "step", max_t=max(config["steps"], first_rung), grace_period=first_rung, stop_last_trials=False
+    )
     results = tune.Tuner(
         # The trial's own process only waits, so all cores are left to its worker.
         tune.with_resources(trial, tune.PlacementGroupFactory([{"memory": 1}])),

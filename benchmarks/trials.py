@@ -48,8 +48,8 @@ def theirs(options, data, classes, out):
     }
     config |= {"threads": machine.cpus, "gpu": machine.gpus > 0}
     with Cluster(None) as cluster:  # only to start a Ray that calls nobody
-        cluster.start()
-        results = baseline.search(config, listed_trials(options.trials), first_rung=options.steps)
+        cluster.start(dashboard=True)
+        results = baseline.search(config, listed_trials(options.trials), first_rung=options.steps + 1)
     return [result["timestamp"] for result in results], [result["dice"] for result in results]
 
 

@@ -49,7 +49,8 @@ class Cluster(ExitStack):
             train, [Node(int(has.get("CPU", 0)), int(has.get("GPU", 0))) for has in resources], "the cluster"
         )
 
-    def start(self) -> None:
+    def start(self, *, dashboard: bool = False) -> None:
+        """Ray Train asks the dashboard whether a lost trial's workers can be freed. It takes seconds to start."""
         if self._started:
             return
         self._started = True
@@ -59,7 +60,7 @@ class Cluster(ExitStack):
         if ray.is_initialized():
             return
         if self.is_private:
-            self._start_private()
+            self._start_private(dashboard)
             return
         say(f"Running on the Ray cluster at {self._address}")
         self.callback(ray.shutdown)
@@ -68,7 +69,7 @@ class Cluster(ExitStack):
         except (ConnectionError, ValueError) as error:
             raise InputError(f"--address {self._address} reaches no Ray cluster: {error}") from None
 
-    def _start_private(self) -> None:
+    def _start_private(self, dashboard: bool) -> None:
         """Listens on loopback alone, and contacts nothing."""
         import ray
         from huggingface_hub import constants
@@ -101,7 +102,7 @@ class Cluster(ExitStack):
                 "local",
                 num_cpus=machine.cpus,
                 num_gpus=machine.gpus,
-                include_dashboard=False,
+                include_dashboard=dashboard,
                 object_store_memory=2**27,  # frames travel in the pack, not through Ray
                 logging_level=logging.ERROR,
                 log_to_driver=False,

@@ -12,7 +12,7 @@ def execute(plan: Plan, cluster: Cluster, layout: Layout) -> None:
     with Board(layout.slots, plan.steps_to_come, plan.seconds_allowed) as board:
         dispatcher = Dispatcher(plan, board, layout.slots)
         if first := dispatcher.take():
-            cluster.start()
+            cluster.start(dashboard=first.job.config.train.workers > 1)
             from pupiltune.execution.tuning import run_trials
 
             run_trials(dispatcher, first, layout, cluster.is_private, plan.folder.path)
