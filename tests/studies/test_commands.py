@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -180,3 +181,11 @@ def test_evaluate_reads_a_copy_as_the_run_read_the_original(videos, tmp_path):
     )
     with pytest.raises(pupiltune.InputError, match="own file"):
         pupiltune.evaluate(tmp_path / "run", out=tmp_path / "run/scores.parquet")
+
+
+def test_an_address_where_nothing_listens_is_refused(videos, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(pupiltune.InputError, match="reaches no Ray cluster"):
+            pupiltune.train("supervised", data=videos, out=tmp_path, overrides=TINY, address=address)

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
+from urllib.parse import urlsplit
 
 from pupiltune.console import say
 from pupiltune.execution.layout import Layout, Node, lay_out, local_layout, this_machine
@@ -65,9 +66,14 @@ class Cluster(ExitStack):
         say(f"Running on the Ray cluster at {self._address}")
         self.callback(ray.shutdown)
         try:
+            # Ray itself would go on knocking at a closed port for many minutes.
+            if (place := urlsplit(f"//{self._address}".replace("ray://", ""))).port:
+                socket.create_connection((place.hostname, place.port), timeout=10).close()
             ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"--address {self._address} reaches no Ray cluster: {error}") from None
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--address {self._address} reaches no Ray cluster ({error}). Give its head's host:port."
+            ) from None
 
     def _start_private(self, dashboard: bool) -> None:
         """Listens on loopback alone, and contacts nothing."""
