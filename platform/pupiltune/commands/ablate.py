@@ -91,9 +91,9 @@ def _studies(
 def _base_files(base: str | Path | Sequence[str | Path]) -> list[Path]:
     files = []
     for path in map(Path, [base] if isinstance(base, str | Path) else base):
-        if not (path / "best.yaml" if path.is_dir() else path).is_file():
-            raise InputError(f"--base {path} is neither a config file nor the folder of a finished search.")
         best = path / "best.yaml" if path.is_dir() else path
+        if not best.is_file():
+            raise InputError(f"--base {path} is neither a config file nor the folder of a finished search.")
         # A search leaves each method's own choice beside the winner's.
         files += [best, *sorted(best.parent.glob("best-*.yaml") if best.match("best*.yaml") else [])]
     return files
