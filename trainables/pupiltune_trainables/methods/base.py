@@ -30,6 +30,8 @@ class Method(ABC):
         self.model = ranks.with_global_batch_norm(network, hardware.device)
         self.student = ranks.data_parallel(self.model)
         self.optimizer = build_optimizer(config.optimizer, self.model)
+        self.readings: dict[str, Tensor | float] = {}
+        """What `loss` wants plotted of the latest step, by `section/name`. Tensors are detached scalars."""
 
     @abstractmethod
     def loss(self, step: int) -> Tensor:
@@ -48,6 +50,7 @@ class Method(ABC):
         torch.manual_seed(int(random_stream(train.seed, "dropout", step, ranks.rank()).integers(2**63)))
         for group in self.optimizer.param_groups:
             group["lr"] = settings.lr * (1 - step / train.steps) ** settings.decay_power
+        self.readings = {"schedule/learning rate": self.optimizer.param_groups[-1]["lr"]}
         self.optimizer.zero_grad()
         with self.hardware.autocast():
             loss = self.loss(step)

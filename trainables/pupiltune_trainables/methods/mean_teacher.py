@@ -29,7 +29,8 @@ class MeanTeacher(Supervised):
         return self.settings.weight * math.exp(-5 * (1 - progress) ** 2)
 
     def loss(self, step: int) -> Tensor:
-        if not (weight := self.consistency_weight(step)):
+        self.readings["schedule/lambda"] = weight = self.consistency_weight(step)
+        if not weight:
             return super().loss(step)
         if step == self.first_taught_step:
             self.teacher.load_state_dict(self.model.state_dict())
@@ -40,9 +41,10 @@ class MeanTeacher(Supervised):
         with torch.no_grad():
             target = self.teacher(for_teacher)
         labeled, unlabeled = self.student(torch.cat([images, for_student])).split([len(images), len(clean)])
-        return self.task.supervised_loss(labeled, labels) + weight * self.task.consistency_loss(
-            unlabeled, target
-        )
+        supervised = self.task.supervised_loss(labeled, labels)
+        consistency = self.task.consistency_loss(unlabeled, target)
+        self.readings |= {"loss/supervised": supervised.detach(), "loss/consistency": consistency.detach()}
+        return supervised + weight * consistency
 
     def after_update(self, step: int) -> None:
         if self.consistency_weight(step):
