@@ -24,6 +24,7 @@ DEFAULT_METHOD = "mean-teacher"
 
 # These say where and how a run is carried out, not what it learns.
 EXECUTION_KEYS = ("workers", "device", "gpus", "threads", "validations", "checkpoint_seconds")
+_STRIDE = 32
 
 
 class ModelSettings(Settings):
@@ -32,6 +33,12 @@ class ModelSettings(Settings):
     pretrained: bool = True
     options: dict[str, Any] = {}
     """Further arguments of the SMP architecture, such as `decoder_channels`."""
+    start_from: str | None = None
+    """The folder of an earlier run or search, whose weights take the place of the pretrained and random ones."""
+
+    @property
+    def fetches_encoder(self) -> bool:
+        return self.pretrained and not self.start_from
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -43,12 +50,39 @@ class OptimizerSettings(Settings):
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=1e-4, ge=0)
     decay_power: float = Field(default=0.9, ge=0)
+    encoder_lr_scale: float = Field(default=1.0, ge=0)
+    """The encoder's learning rate, as a multiple of `lr`."""
 
 
 class AugmentSettings(Settings):
     flips: bool = True
     quarter_turns: bool = True
+    rotation: float = Field(default=0.0, ge=0, le=180)
+    """The largest turn either way, in degrees."""
+    scale: float = Field(default=1.0, ge=1, le=4)
+    """Frames are enlarged or reduced by up to this factor."""
+    crop: float = Field(default=1.0, gt=0, le=1)
+    """The share of a frame's height and width that is trained on."""
+    rare_classes: float = Field(default=0.0, ge=0, le=1)
+    """The share of frames and crops that are chosen for a class, each class as often as any other."""
+    color: float = Field(default=0.0, ge=0, le=1)
+    """The strength of the colour changes on labelled frames."""
     albumentations: list[dict[str, Any]] = []
+
+    def crop_shape(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """Rounded to what an encoder can halve five times."""
+        height, width = (
+            side if self.crop == 1 else min(side, _STRIDE * max(1, round(side * self.crop / _STRIDE)))
+            for side in shape
+        )
+        return height, width
+
+
+class ScoringSettings(Settings):
+    network: Literal["student", "teacher"] = "student"
+    """Which is scored and saved. A method without a teacher gets one: the running mean of its weights."""
+    flips: bool = False
+    """Average the predictions for a frame and its three mirror images."""
 
 
 class TrainSettings(Settings):
@@ -85,6 +119,7 @@ class Config(Settings):
     )
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
+    scoring: ScoringSettings = Field(default_factory=ScoringSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
 
     @field_validator("method", mode="before")

@@ -52,15 +52,14 @@ class NoiseSettings(Settings):
         return self.model_dump(include={"type", "side", severity} if severity else {"type"})
 
 
-class MeanTeacherSettings(MethodSettings):
-    implementation = "pupiltune_trainables.methods.mean_teacher:MeanTeacher"
+class TeacherSettings(MethodSettings):
+    """A method in which the running mean of the student teaches it on unlabelled frames."""
 
     weight: float = Field(default=0.1, ge=0, alias="lambda")
     alpha: float = Field(default=0.995, ge=0, lt=1)
     wait: float = Field(default=1 / 16, ge=0, lt=1)
     ramp: float = Field(default=1 / 40, ge=0, le=1)
     unlabeled_share: float = Field(default=0.5, gt=0, lt=1)
-    noise: NoiseSettings = Field(default_factory=NoiseSettings)
 
     def unlabeled_count(self, batch_size: int) -> int:
         return max(1, int(batch_size * self.unlabeled_share))
@@ -69,13 +68,41 @@ class MeanTeacherSettings(MethodSettings):
     def warm_up(self) -> float:
         return self.wait + self.ramp
 
+
+class MeanTeacherSettings(TeacherSettings):
+    implementation = "pupiltune_trainables.methods.mean_teacher:MeanTeacher"
+
+    noise: NoiseSettings = Field(default_factory=NoiseSettings)
+
     def in_effect(self) -> dict[str, Any]:
         return super().in_effect() | {"noise": self.noise.in_effect()}
+
+
+class WeakToStrongSettings(TeacherSettings):
+    implementation = "pupiltune_trainables.methods.weak_to_strong:WeakToStrong"
+
+    weight: float = Field(default=1.0, ge=0, alias="lambda")
+    alpha: float = Field(default=0.99, ge=0, lt=1)
+    wait: float = Field(default=0.15, ge=0, lt=1)
+    ramp: float = Field(default=0.0, ge=0, le=1)
+    threshold: float = Field(default=0.8, ge=0, lt=1)
+    """The teacher's least confidence in a pixel that the student learns."""
+    color: float = Field(default=0.5, ge=0, le=1)
+    """The strength of the colour changes on unlabelled frames."""
+    blur: float = Field(default=0.5, ge=0, le=1)
+    """The chance that an unlabelled frame is blurred."""
+    cutmix: float = Field(default=0.5, ge=0, le=1)
+    """The chance that an unlabelled frame takes a box from another."""
+    paste: float = Field(default=0.5, ge=0, le=1)
+    """The chance that a labelled frame takes a box from an unlabelled one, and the reverse."""
+    feature_dropout: float = Field(default=0.0, ge=0, lt=1)
+    """The share of the encoder's channels that the student loses on unlabelled frames."""
 
 
 METHODS: dict[str, type[MethodSettings]] = {
     "supervised": SupervisedSettings,
     "mean-teacher": MeanTeacherSettings,
+    "weak-to-strong": WeakToStrongSettings,
 }
 
 

@@ -5,10 +5,11 @@ import hashlib
 import inspect
 import json
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,7 @@ from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import Selection, select_frames
 from pupiltune_trainables.run_folder import RunFolder, RunRecord
+from pupiltune_trainables.weight_files import cache_start, encoder_file, start_file
 
 # What decides a run's weights. The readers of users' files are covered by the data's digest.
 _TRAINING_CODE = (
@@ -30,10 +32,37 @@ _TRAINING_CODE = (
     "ranks.py",
     "data/feed.py",
     "data/augment.py",
+    "data/color.py",
+    "data/views.py",
+    "data/selection.py",
     "models/*.py",
     "tasks/*.py",
     "methods/*.py",
 )
+
+
+Fact = TypeVar("Fact")
+_facts: WeakKeyDictionary[Dataset, dict[tuple[Any, ...], Any]] = WeakKeyDictionary()
+
+
+def _once(dataset: Dataset, key: tuple[Any, ...], find: Callable[[], Fact]) -> Fact:
+    """Kept for as long as the dataset is open, which is one command: the next must see files that have changed."""
+    known = _facts.setdefault(dataset, {})
+    if key not in known:
+        known[key] = find()
+    return known[key]
+
+
+def selection_of(config: Config, dataset: Dataset) -> Selection:
+    data, seed = config.data, config.train.seed
+    return _once(
+        dataset, ("selection", data.model_dump_json(), seed), lambda: select_frames(dataset, data, seed)
+    )
+
+
+def start_digest(config: Config, dataset: Dataset) -> str | None:
+    earlier = config.model.start_from
+    return _once(dataset, ("start", earlier), lambda: cache_start(earlier)) if earlier else None
 
 
 def digest(*parts: bytes) -> str:
@@ -65,15 +94,20 @@ def _preparation(data: DataSettings) -> dict[str, Any]:
 
 
 def identity(config: Config, dataset: Dataset) -> dict[str, Any]:
-    selection = select_frames(dataset, config.data, config.train.seed)
+    return _once(dataset, ("identity", config.model_dump_json()), lambda: _identity(config, dataset))
+
+
+def _identity(config: Config, dataset: Dataset) -> dict[str, Any]:
+    selection = selection_of(config, dataset)
     frames = {
         role: digest(rows.astype("<i8").tobytes()) for role, rows in used_frames(config, selection).items()
     }
     settings = config.model_dump(
         mode="json",
-        include={"model", "optimizer", "augment", "train"},
+        include={"model", "optimizer", "augment", "scoring", "train"},
         exclude={"train": set(EXECUTION_KEYS)},
     )
+    settings["model"]["start_from"] = start_digest(config, dataset)
     return settings | {
         "method": config.method.in_effect(),
         "data": {"content": dataset.digest, "frames": frames} | _preparation(config.data),
@@ -125,7 +159,22 @@ class Job:
     tests: Mapping[str, HeldOut] = field(default_factory=dict)
 
     def selection(self) -> Selection:
-        return select_frames(self.dataset, self.config.data, self.config.train.seed)
+        return selection_of(self.config, self.dataset)
+
+    @functools.cached_property
+    def _start(self) -> str | None:
+        return start_digest(self.config, self.dataset)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker may not see the earlier run's folder, so it is told which file of the cache to take."""
+        return vars(self) | {"_start": self._start}
+
+    def cached_files(self) -> list[Path]:
+        """The weights that the run starts from, which a worker needs in its own cache."""
+        if self._start:
+            return [start_file(self._start).absolute()]
+        model = self.config.model
+        return [encoder_file(model, self.config.data.shape).absolute()] if model.pretrained else []
 
     def with_test_split(self) -> "Job":
         rows = self.selection().test

@@ -35,6 +35,16 @@ def global_sum(part: Tensor) -> Tensor:
     return total + world_size() * (part - part.detach())
 
 
+def whole(share: Tensor, count: int) -> Tensor:
+    """All `count` items, from each worker's `own_share` of them."""
+    if world_size() == 1:
+        return share
+    items = share.new_zeros((count, *share.shape[1:]))
+    items[own_share(count)] = share
+    dist.all_reduce(items)
+    return items
+
+
 def gathered(items: list[Item]) -> list[Item]:
     """Every worker's items, in the order of their ranks."""
     if world_size() == 1:

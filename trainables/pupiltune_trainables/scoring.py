@@ -36,6 +36,12 @@ def mask_of(logits: Tensor, shape: tuple[int, ...]) -> np.ndarray:
     return ids
 
 
+def flip_averaged(network: nn.Module, images: Tensor) -> Tensor:
+    """The mean logits of images [N, 3, H, W] and of their three mirror images."""
+    flips = [[], [2], [3], [2, 3]]
+    return torch.stack([network(images.flip(axes)).float().flip(axes) for axes in flips]).mean(0)
+
+
 @dataclass(frozen=True)
 class Scorer:
     network: nn.Module
@@ -44,14 +50,19 @@ class Scorer:
     hardware: Hardware
 
     def scores(self, split: str, frames: HeldOut, *, distances: bool = True) -> pa.Table:
-        """The workers share the frames out, and each returns the whole table."""
+        """The workers share the frames out, and each returns the whole table.
+
+        Without `distances` it is the quick look of a run under way, which does without flip averaging too.
+        """
         ranks.share_buffers(self.network)
         dataset, rows = frames.dataset, frames.rows[ranks.own_share(len(frames.rows))]
         fold = self.config.data.fold if self.config.data.folds else None
         run = {"split": split, "seed": self.config.train.seed, "fold": fold}
         names = dataset.frames.select(["image", "group", "volume"]).take(rows).to_pylist()
         records: list[dict[str, Any]] = []
-        for row, name, logits in zip(rows, names, self._logits(HeldOut(dataset, rows)), strict=True):
+        for row, name, logits in zip(
+            rows, names, self._logits(HeldOut(dataset, rows), quick=not distances), strict=True
+        ):
             label = dataset.label(row)
             prediction = self._as_ids_of(frames, mask_of(logits[:, *dataset.window(row)], label.shape))
             records += [
@@ -74,14 +85,15 @@ class Scorer:
             for (rank, name), three in zip(picks.items(), arrays, strict=True)
         ]
 
-    def _logits(self, frames: HeldOut) -> Iterator[Tensor]:
+    def _logits(self, frames: HeldOut, *, quick: bool = False) -> Iterator[Tensor]:
+        predict = flip_averaged if self.config.scoring.flips and not quick else nn.Module.__call__
         for start in range(0, len(frames.rows), _BATCH):
             images = on_device(
                 frames.dataset.images(frames.rows[start : start + _BATCH]), self.hardware.device
             )
             self.network.eval()
             with torch.no_grad(), self.hardware.autocast():
-                logits = self.network(as_input(images))
+                logits = predict(self.network, as_input(images))
             self.network.train()
             yield from logits
 

@@ -9,8 +9,10 @@ from torch import Tensor
 from pupiltune_spaces.config import Config
 from pupiltune_trainables import ranks
 from pupiltune_trainables.data.augment import Pipeline, draw_moves, moved
+from pupiltune_trainables.data.color import draw_colors, recolored
 from pupiltune_trainables.data.dataset import Dataset
-from pupiltune_trainables.data.selection import Selection
+from pupiltune_trainables.data.selection import Selection, favoring_rare_classes
+from pupiltune_trainables.data.views import draw_focus, draw_view, viewed
 
 
 def random_stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -64,14 +66,15 @@ class Feed:
         labeled = selection.labeled, selection.labeled_weights
         # With every frame labelled, consistency is asked on those same frames.
         pool = (selection.unlabeled, selection.unlabeled_weights) if len(selection.unlabeled) else labeled
-        self._labeled = Stream("labeled", self._seed, *labeled, labeled_count)
+        chances = favoring_rare_classes(dataset, selection, config.augment.rare_classes)
+        self._labeled = Stream("labeled", self._seed, selection.labeled, chances, labeled_count)
         self._unlabeled = Stream("unlabeled", self._seed, *pool, self.unlabeled_count)
 
     def labeled(self, step: int) -> tuple[Tensor, Tensor]:
         """Images [N, 3, H, W] and masks [N, H, W]."""
         images, masks = self._batch(self._labeled, step, with_masks=True)
         assert masks is not None
-        return images, masks
+        return self.recolored(images, self._labeled.count, self._augment.color, "labeled color", step), masks
 
     def unlabeled(self, step: int) -> Tensor:
         return self._batch(self._unlabeled, step, with_masks=False)[0]
@@ -81,6 +84,17 @@ class Feed:
         seed = random_stream(self._seed, purpose, step).integers(2**63)
         return torch.Generator(self._device).manual_seed(int(seed))
 
+    def random(self, purpose: str, step: int) -> np.random.Generator:
+        """As `generator`, for the few numbers that are drawn per frame."""
+        return random_stream(self._seed, purpose, step)
+
+    def recolored(self, images: Tensor, count: int, strength: float, purpose: str, step: int) -> Tensor:
+        """`images` are this worker's share of `count` frames."""
+        if not strength:
+            return images
+        changes = draw_colors(strength, count, self.random(purpose, step))[ranks.own_share(count)]
+        return recolored(images, on_device(changes, self._device))
+
     def _batch(self, stream: Stream, step: int, *, with_masks: bool) -> tuple[Tensor, Tensor | None]:
         share = ranks.own_share(stream.count)
         random = random_stream(self._seed, f"{stream.name} augment", step)
@@ -89,7 +103,30 @@ class Feed:
         images, masks = self._dataset.images(rows), self._dataset.masks(rows) if with_masks else None
         if self._pipeline:
             images, masks = self._pipeline(images, masks, random.integers(2**31, size=stream.count)[share])
+        frames = as_input(on_device(images, self._device))
+        labels = None if masks is None else on_device(masks, self._device)
+        if (self._augment.rotation, self._augment.scale, self._augment.crop) != (0, 1, 1):
+            shape = images.shape[1:3]
+            views = on_device(self._views(stream, step, shape, masks), self._device)
+            frames, labels = viewed(frames, labels, views, self._augment.crop_shape(shape))
         return (
-            as_input(moved(on_device(images, self._device), moves)),
-            None if masks is None else moved(on_device(masks, self._device), moves).long(),
+            moved(frames.permute(0, 2, 3, 1), moves).permute(0, 3, 1, 2),
+            None if labels is None else moved(labels, moves).long(),
         )
+
+    def _views(
+        self, stream: Stream, step: int, shape: tuple[int, ...], masks: np.ndarray | None
+    ) -> np.ndarray:
+        views, share = [], ranks.own_share(stream.count)
+        for index, place in enumerate(range(stream.count)[share]):
+            random, focus = random_stream(self._seed, f"{stream.name} view", step, place), None
+            if random.random() < self._augment.rare_classes:
+                # An unlabelled frame is looked at where some labelled frame shows a class.
+                mask = (
+                    self._dataset.masks(random.choice(self._labeled.rows, 1))[0]
+                    if masks is None
+                    else masks[index]
+                )
+                focus = draw_focus(mask, random)
+            views.append(draw_view(self._augment, shape, focus, random))
+        return np.array(views, np.float32)

@@ -57,6 +57,20 @@ def select_frames(dataset: Dataset, settings: DataSettings, seed: int) -> Select
     return Selection(labeled, unlabeled, val, test, _chances(weights[labeled]), _chances(weights[unlabeled]))
 
 
+def favoring_rare_classes(dataset: Dataset, selection: Selection, share: float) -> np.ndarray | None:
+    """Each labelled frame's chance, if `share` of the draws pick a class first and then a frame that shows it."""
+    shows = dataset.layout["shows"][selection.labeled, 1:]
+    if not (share and shows.any()):
+        return selection.labeled_weights
+    plain = (
+        np.full(len(shows), 1 / len(shows))
+        if selection.labeled_weights is None
+        else selection.labeled_weights
+    )
+    per_class = plain[:, None] * shows[:, shows.any(0)]
+    return (1 - share) * plain + share * (per_class / per_class.sum(0)).mean(1)
+
+
 def _chances(weights: np.ndarray) -> np.ndarray | None:
     return weights / weights.sum() if len(weights) and np.ptp(weights) else None
 

@@ -1,35 +1,52 @@
 """What every method has: a student, its optimiser, and one step."""
 
+import copy
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from pupiltune_spaces.config import Config, OptimizerSettings
 from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import Feed, random_stream
 from pupiltune_trainables.hardware import Hardware
+from pupiltune_trainables.models.segmenter import encoder_of
 from pupiltune_trainables.tasks.segmentation import Segmentation
 
 
 def build_optimizer(settings: OptimizerSettings, network: nn.Module) -> torch.optim.Optimizer:
+    encoder = set(encoder_of(network).parameters())
+    groups = [
+        {"params": [each for each in network.parameters() if (each in encoder) == inside], "lr_scale": scale}
+        for inside, scale in [(True, settings.encoder_lr_scale), (False, 1.0)]
+    ]
     common: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": True}
     if settings.name == "sgd":
-        return torch.optim.SGD(network.parameters(), momentum=settings.momentum, **common)
-    return torch.optim.AdamW(network.parameters(), betas=(settings.momentum, 0.999), **common)
+        return torch.optim.SGD(groups, momentum=settings.momentum, **common)
+    return torch.optim.AdamW(groups, betas=(settings.momentum, 0.999), **common)
 
 
 class Method(ABC):
     """A method implements `loss`, and may add `after_update` and further `parts` to checkpoint."""
 
+    needs_average: ClassVar[bool] = False
+
     def __init__(self, config: Config, task: Segmentation, feed: Feed, hardware: Hardware) -> None:
         self.config, self.task, self.feed, self.hardware = config, task, feed, hardware
         network = task.initial_network().to(hardware.device)
-        self.model = ranks.with_global_batch_norm(network, hardware.device)
-        self.student = ranks.data_parallel(self.model)
-        self.optimizer = build_optimizer(config.optimizer, self.model)
+        self.network = network = ranks.with_global_batch_norm(network, hardware.device)
+        """The student itself. `student` is the same network, with its gradients shared among the workers."""
+        self.student = ranks.data_parallel(network)
+        self.optimizer = build_optimizer(config.optimizer, network)
+        scores_average = config.scoring.network == "teacher"
+        self._keeps_average = scores_average or self.needs_average
+        if self._keeps_average:
+            self.average = copy.deepcopy(network).requires_grad_(False)
+        self.model = self.average if scores_average else network
+        """The network that is scored and saved."""
         self.readings: dict[str, Tensor | float] = {}
         """What `loss` wants plotted of the latest step, by `section/name`. Tensors are detached scalars."""
 
@@ -42,20 +59,38 @@ class Method(ABC):
 
     def parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
         """All the state that a resumed run needs."""
-        return {"model": self.model, "optimizer": self.optimizer}
+        parts: dict[str, Any] = {"model": self.network, "optimizer": self.optimizer}
+        return parts | ({"average": self.average} if self._keeps_average else {})
+
+    @property
+    def alpha(self) -> float:
+        """The share of itself that the average keeps at each step."""
+        return 0.99
+
+    def update_average(self, step: int) -> None:
+        """Averages the BatchNorm statistics too, and forgets faster at first, while the student is young."""
+        means, latest = (
+            [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
+            for each in (self.average, self.network)
+        )
+        get_ema_multi_avg_fn(min(self.alpha, step / (step + 10)))(means, latest, None)
+        ranks.share_buffers(self.average)
 
     def step(self, step: int) -> Tensor:
         train, settings = self.config.train, self.config.optimizer
         # Dropout draws from torch's own generator, which must not depend on what ran before.
         torch.manual_seed(int(random_stream(train.seed, "dropout", step, ranks.rank()).integers(2**63)))
+        rate = settings.lr * (1 - step / train.steps) ** settings.decay_power
         for group in self.optimizer.param_groups:
-            group["lr"] = settings.lr * (1 - step / train.steps) ** settings.decay_power
-        self.readings = {"schedule/learning rate": self.optimizer.param_groups[-1]["lr"]}
+            group["lr"] = rate * group.get("lr_scale", 1.0)
+        self.readings = {"schedule/learning rate": rate}
         self.optimizer.zero_grad()
         with self.hardware.autocast():
             loss = self.loss(step)
         loss.backward()
         self.optimizer.step()
+        if self._keeps_average:
+            self.update_average(step)
         self.after_update(step)
         return loss.detach()
 

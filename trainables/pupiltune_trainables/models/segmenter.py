@@ -2,8 +2,6 @@
 
 import copy
 import functools
-import hashlib
-from urllib.parse import quote
 
 import segmentation_models_pytorch as smp
 import torch
@@ -12,8 +10,10 @@ from torch import Tensor, nn
 
 from pupiltune_spaces.config import ModelSettings
 from pupiltune_spaces.errors import InputError, suggest
-from pupiltune_spaces.files import cache_folder, replacing
+from pupiltune_spaces.files import replacing
+from pupiltune_trainables.models.dinov2 import DINOV2
 from pupiltune_trainables.models.swin_unet import SwinUnet
+from pupiltune_trainables.weight_files import encoder_file
 
 # The plain ResNets come with timm's ImageNet weights, which are stronger than the original ones.
 _ENCODERS = {f"resnet{depth}": f"tu-resnet{depth}.a1_in1k" for depth in (18, 34, 50, 101, 152)}
@@ -35,6 +35,10 @@ class Segmenter(nn.Module):
         return self.network((images - self.mean) / self.deviation)
 
 
+def encoder_of(segmenter: nn.Module) -> nn.Module:
+    return segmenter.get_submodule("network.encoder")
+
+
 def untrained_segmenter(model: ModelSettings, classes: int, shape: tuple[int, int]) -> Segmenter:
     return Segmenter(_network(model, classes, shape, pretrained=False))
 
@@ -46,19 +50,17 @@ def initial_segmenter(model: ModelSettings, classes: int, shape: tuple[int, int]
 
 @functools.lru_cache(maxsize=1)  # the trials of a search all start from the same weights
 def _initial(model: ModelSettings, classes: int, shape: tuple[int, int], seed: int) -> Segmenter:
-    weights = pretrained_encoder(model, shape) if model.pretrained else None
+    weights = pretrained_encoder(model, shape) if model.fetches_encoder else None
     torch.manual_seed(seed)
     segmenter = untrained_segmenter(model, classes, shape)
     if weights:
-        load_model(segmenter.network.get_submodule("encoder"), weights)
+        load_model(encoder_of(segmenter), weights)
     return segmenter.to(memory_format=torch.channels_last)
 
 
 def pretrained_encoder(model: ModelSettings, shape: tuple[int, int]) -> str:
     """The file with the encoder's weights. Only the first call on a machine contacts the model hub."""
-    variant = hashlib.sha256(f"{model.model_dump_json()} {shape}".encode()).hexdigest()[:8]
-    name = f"{quote(model.encoder, safe='')}-{variant}"
-    path = cache_folder() / "encoders" / f"{name}.safetensors"
+    path = encoder_file(model, shape)
     if not path.exists():
         try:
             encoder = _network(model, 2, shape, pretrained=True).get_submodule("encoder")
@@ -81,8 +83,11 @@ def _network(model: ModelSettings, classes: int, shape: tuple[int, int], *, pret
         known = [*smp.MODEL_ARCHITECTURES_MAPPING, "swin-unet"]
         raise InputError(f"model.arch is {model.arch!r}, which is no architecture. {suggest(arch, known)}")
     encoder = _ENCODERS.get(model.encoder, model.encoder)
+    weights: bool | str | None
     if encoder.startswith("tu-"):
-        weights: bool | str = True
+        weights = True
+    elif encoder in DINOV2:
+        weights = None
     elif encoder in smp.encoders.encoders:
         weights = next(iter(smp.encoders.encoders[encoder]["pretrained_settings"]))
     else:
@@ -92,6 +97,9 @@ def _network(model: ModelSettings, classes: int, shape: tuple[int, int], *, pret
         )
     # Transformers are built for one input size.
     sized = {"img_size": shape} if encoder.startswith(("tu-swin", "tu-vit")) else {}
-    return smp.create_model(
+    network = smp.create_model(
         arch, encoder, weights if pretrained else None, classes=classes, **sized | model.options
     )
+    if pretrained and encoder in DINOV2:
+        network.encoder.load_published()
+    return network

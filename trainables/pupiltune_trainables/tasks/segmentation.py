@@ -7,7 +7,10 @@ from torch import Tensor, nn
 
 from pupiltune_spaces.config import Config
 from pupiltune_trainables import ranks
+from pupiltune_trainables.data.layers import IGNORE
+from pupiltune_trainables.job import Job
 from pupiltune_trainables.models.segmenter import initial_segmenter
+from pupiltune_trainables.models.transfer import load_earlier
 
 _DICE_SMOOTHING = 1e-5
 _PIXELS = (0, 2, 3)
@@ -22,11 +25,16 @@ def _planes(logits: Tensor) -> Tensor:
 class Segmentation:
     config: Config
     classes: int
+    job: Job | None = None
+    """Needed for a run that starts from an earlier one."""
 
     def initial_network(self) -> nn.Module:
-        return initial_segmenter(
-            self.config.model, self.classes, self.config.data.shape, self.config.train.seed
-        )
+        config = self.config
+        network = initial_segmenter(config.model, self.classes, config.data.shape, config.train.seed)
+        if config.model.start_from:
+            assert self.job is not None
+            load_earlier(network, self.job.dataset.classes, *self.job.cached_files())
+        return network
 
     def supervised_loss(self, logits: Tensor, masks: Tensor) -> Tensor:
         """½(cross-entropy + Dice loss) of logits [N, C, H, W] against masks [N, H, W]."""
@@ -42,6 +50,11 @@ class Segmentation:
         cross_entropy = -log_likelihood.sum() / true.sum().clamp(min=1)
         dice = (2 * overlap + _DICE_SMOOTHING) / (predicted + true + _DICE_SMOOTHING)
         return (cross_entropy + 1 - dice.mean()) / 2
+
+    def pseudo_labels(self, logits: Tensor, threshold: float) -> Tensor:
+        """Masks [N, H, W] of the likeliest class, which ignore the pixels where it is under the threshold."""
+        confidence, masks = _planes(logits).softmax(1).max(1)
+        return masks.masked_fill(confidence < threshold, IGNORE)
 
     def consistency_loss(self, logits: Tensor, target: Tensor) -> Tensor:
         """The mean squared difference of the two softmax outputs."""

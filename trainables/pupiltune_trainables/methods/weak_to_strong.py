@@ -1,0 +1,113 @@
+"""The teacher labels a plain view, and the student learns those labels on a hard one.
+
+After UniMatch (Yang et al., CVPR 2023) and its second version (TPAMI 2025).
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pupiltune_spaces.methods import WeakToStrongSettings
+from pupiltune_trainables import ranks
+from pupiltune_trainables.data.color import blurred
+from pupiltune_trainables.data.feed import on_device
+from pupiltune_trainables.data.layers import IGNORE
+from pupiltune_trainables.methods.mixing import CUTMIX_AREA, PASTE_AREA, draw_boxes, pasted
+from pupiltune_trainables.methods.taught import Taught
+from pupiltune_trainables.models.segmenter import encoder_of
+
+_BLUR_SIGMAS = (0.1, 1.5)
+
+
+class WeakToStrong(Taught):
+    @property
+    def settings(self) -> WeakToStrongSettings:
+        return cast(WeakToStrongSettings, self.config.method)
+
+    @property
+    def alpha(self) -> float:
+        return self.settings.alpha
+
+    def losses(self, step: int) -> tuple[Tensor, Tensor]:
+        labeled, plain = self.feed.labeled(step), self.feed.unlabeled(step)
+        with torch.no_grad():
+            guesses = self.task.pseudo_labels(self.teacher.eval()(plain), self.settings.threshold)
+        self.readings["teacher/confident share"] = (guesses != IGNORE).float().mean()
+        images, masks, guessed = self._mixed(labeled, (self._strong(plain, step), guesses), step)
+        with self._dropping_features(len(labeled[0]), step):
+            logits = self.student(images)
+        return (
+            self.task.supervised_loss(logits, masks.masked_fill(guessed, IGNORE)),
+            self.task.supervised_loss(logits, masks.masked_fill(~guessed, IGNORE)),
+        )
+
+    def _strong(self, images: Tensor, step: int) -> Tensor:
+        count, random = self.feed.unlabeled_count, self.feed.random("blur", step)
+        images = self.feed.recolored(images, count, self.settings.color, "unlabeled color", step)
+        if not self.settings.blur:
+            return images
+        sigmas = random.uniform(*_BLUR_SIGMAS, count) * (random.random(count) < self.settings.blur)
+        return blurred(images, on_device(sigmas[ranks.own_share(count)].astype(np.float32), images.device))
+
+    def _mixed(
+        self, labeled: tuple[Tensor, Tensor], unlabeled: tuple[Tensor, Tensor], step: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """This worker's images, their masks, and where those are the teacher's guess.
+
+        Boxes move within the global batch, so that the number of workers changes nothing.
+        """
+        known, unknown = self.config.batch_counts
+        images, masks = (
+            torch.cat([ranks.whole(first, known), ranks.whole(second, unknown)])
+            for first, second in zip(labeled, unlabeled, strict=True)
+        )
+        places = torch.arange(known + unknown, device=masks.device)
+        is_unlabeled = places >= known
+        guessed = is_unlabeled.view(-1, 1, 1).expand_as(masks)
+        cutmix, paste = (
+            draw_boxes(len(places), chance, area, masks, self.feed.random(name, step))
+            for name, chance, area in [
+                ("cutmix", self.settings.cutmix, CUTMIX_AREA),
+                ("paste", self.settings.paste, PASTE_AREA),
+            ]
+        )
+        next_unlabeled = torch.where(is_unlabeled, known + (places - known + 1) % unknown, places)
+        other_kind = torch.where(is_unlabeled, (places - known) % known, known + places % unknown)
+        own = torch.cat([places[:known][ranks.own_share(known)], places[known:][ranks.own_share(unknown)]])
+        images, masks, guessed = (
+            pasted(pasted(frames, next_unlabeled, cutmix), other_kind, paste)[own]
+            for frames in (images, masks, guessed)
+        )
+        return images.contiguous(memory_format=torch.channels_last), masks, guessed
+
+    @contextmanager
+    def _dropping_features(self, labeled: int, step: int) -> Iterator[None]:
+        """Channel dropout on all that the encoder hands on, for the frames after the first `labeled`."""
+        share, count = self.settings.feature_dropout, self.feed.unlabeled_count
+        if not share:
+            yield
+            return
+        generator = self.feed.generator("feature dropout", step)
+
+        encoder = encoder_of(self.network)
+        channels = -1 if getattr(encoder, "output_fmt", None) == "NHWC" else 1
+
+        def dropped(features: Any) -> Any:
+            if not isinstance(features, Tensor):
+                return features and [dropped(level) for level in features]
+            if features.ndim < 4:
+                return features
+            draws = torch.rand(
+                (count, features.shape[channels], 1, 1), generator=generator, device=features.device
+            )
+            kept = (draws[ranks.own_share(count)] >= share).to(features.dtype) / (1 - share)
+            return features * torch.cat([kept.new_ones((labeled, *kept.shape[1:])), kept]).movedim(
+                1, channels
+            )
+
+        with encoder.register_forward_hook(lambda _encoder, _images, levels: dropped(levels)):
+            yield
