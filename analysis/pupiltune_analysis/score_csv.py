@@ -12,6 +12,7 @@ import pyarrow as pa
 from pupiltune_analysis.csv_text import restore, write_rows
 from pupiltune_analysis.score_schema import SCHEMA, VERSION, VERSION_KEY, check_columns, check_version
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.places import Place
 
 _HEADER = re.compile(r"^(?=.*\bimage\b)(?=.*\bdice\b).*?([,;\t|])", re.IGNORECASE | re.MULTILINE)
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]00?)?")
@@ -25,7 +26,7 @@ def write_score_csv(scores: pa.Table, path: Path) -> None:
         write_rows(file, chain([[*scores.column_names, VERSION_KEY]], rows))
 
 
-def read_score_csv(path: Path) -> pa.Table:
+def read_score_csv(path: Place) -> pa.Table:
     lines = _lines(path)
     _, header = next(lines)
     names = [name.strip().lower().replace(" ", "_") for name in header]
@@ -45,10 +46,10 @@ def read_score_csv(path: Path) -> pa.Table:
     return pa.table({name: pa.array(cells, _TYPES.get(name, pa.string())) for name, cells in columns.items()})
 
 
-def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _lines(path: Place) -> Iterator[tuple[int, list[str]]]:
     """The header and the rows under it that are not blank, with their line numbers."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(path.read_bytes()), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
     header = _HEADER.search(text)
@@ -64,7 +65,7 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"{path}, line {line} is not CSV ({error}). Check its quotes.") from None
 
 
-def _value(cell: str, name: str, path: Path, line: int) -> str | float | None:
+def _value(cell: str, name: str, path: Place, line: int) -> str | float | None:
     kind = _TYPES.get(name, pa.string())
     if kind == pa.string():
         return restore(cell) or None

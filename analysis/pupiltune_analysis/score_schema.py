@@ -1,11 +1,10 @@
 """The columns of a table of scores, and the rules that any such table must keep."""
 
-from pathlib import Path
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.places import Place
 
 VERSION = 1
 VERSION_KEY = "format_version"
@@ -32,7 +31,7 @@ _NEVER_EMPTY = ("image", "class", "tp", "fp", "fn")
 _LARGEST = {"tp": 1e15, "fp": 1e15, "fn": 1e15, "dice": 1, "iou": 1, "hd95": 1e9}
 
 
-def check_version(version: str, path: Path) -> None:
+def check_version(version: str, path: Place) -> None:
     if version != str(VERSION):
         raise InputError(
             f"{path} holds scores in format {version}, and this pupiltune reads format {VERSION}. "

@@ -1,6 +1,5 @@
 """The table of segmentation scores: one row per image and class."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from pupiltune_analysis.score_csv import read_score_csv, write_score_csv
 from pupiltune_analysis.score_schema import SCHEMA, VERSION_KEY, check_version, conform
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import replacing
+from pupiltune_spaces.places import Place
 
 
 def score_table(rows: list[dict[str, Any]]) -> pa.Table:
@@ -37,14 +37,14 @@ def image_dice(scores: pa.Table) -> dict[str, float]:
     return {name: float(value) for name, value in zip(grid.names, dice, strict=True) if not np.isnan(value)}
 
 
-def write_scores(scores: pa.Table, path: Path) -> None:
+def write_scores(scores: pa.Table, path: Place) -> None:
     """Writes Parquet or CSV, by the suffix. Columns beyond the standard ones are kept."""
     write = write_score_csv if _is_csv(path) else pq.write_table
     with replacing(path) as scratch:
         write(conform(scores, "The table of scores"), scratch)
 
 
-def read_scores(path: Path) -> pa.Table:
+def read_scores(path: Place) -> pa.Table:
     is_csv = _is_csv(path)
     if not path.is_file():
         raise InputError(f"There is no score file at {path}. Check the path.")
@@ -57,16 +57,16 @@ def read_scores(path: Path) -> pa.Table:
     return scores
 
 
-def _read_parquet(path: Path) -> pa.Table:
+def _read_parquet(path: Place) -> pa.Table:
     try:
-        table = pq.ParquetFile(path).read()
+        table = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read()
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet ({error}). Copy or score it again.") from None
     check_version((table.schema.metadata or {}).get(VERSION_KEY.encode(), b"1").decode(), path)
     return table
 
 
-def _is_csv(path: Path) -> bool:
+def _is_csv(path: Place) -> bool:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{path} cannot be a score file: its name must end in .csv or .parquet.")
     return path.suffix.lower() == ".csv"

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pupiltune.commands.data_check import data_check as data_check
     from pupiltune.commands.demo import demo as demo
     from pupiltune.commands.evaluate import evaluate as evaluate
+    from pupiltune.commands.fetch import fetch as fetch
     from pupiltune.commands.presets import presets as presets
     from pupiltune.commands.report import report as report
     from pupiltune.commands.score import score as score
@@ -25,6 +26,7 @@ _COMMANDS = (
     "data_check",
     "demo",
     "evaluate",
+    "fetch",
     "presets",
     "report",
     "score",

@@ -47,7 +47,9 @@ def _check_sheet(sheet: Path, settings: DataSettings) -> None:
     if sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise InputError(f"The contact sheet {sheet} must be a picture. End its name with .png or .jpg.")
     for source in settings.all_sources:
-        if source.path and sheet.resolve().is_relative_to(source.path.expanduser().resolve()):
+        if isinstance(source.path, Path) and sheet.resolve().is_relative_to(
+            source.path.expanduser().resolve()
+        ):
             raise InputError(
                 f"The contact sheet {sheet} would lie among the data in {source.path}. Put it elsewhere."
             )

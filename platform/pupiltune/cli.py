@@ -1,5 +1,6 @@
 """The command line: each command is a thin call of the function of the same name."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from cyclopts import App, CycloptsError, Parameter
 
 import pupiltune
+from pupiltune.stopping import Terminated, interrupt
 
 app = App(
     name="pupiltune",
@@ -19,15 +21,17 @@ data_app = App(name="data", help="Look at a data folder.")
 app.command(data_app)
 
 Setting = Annotated[str, Parameter(name="key=value", help="Settings that override the file's.")]
-Data = Annotated[Path | None, Parameter(help="The data folder.")]
-Out = Annotated[Path, Parameter(help="Where results go. The same folder again resumes.")]
+Data = Annotated[str | None, Parameter(help="The data folder: a path, or s3://BUCKET/FOLDER.")]
+Out = Annotated[
+    str, Parameter(help="Where results go: a path, or s3://BUCKET/FOLDER. The same folder again resumes.")
+]
 Address = Annotated[str | None, Parameter(help="A Ray cluster to run on, in place of this machine.")]
 Json = Annotated[bool, Parameter(help="Print JSON alone.")]
 Shareable = Annotated[bool, Parameter(help="Also write a report without patients' images and file names.")]
 
 
 @app.command
-def demo(*, out: Out = Path("pupiltune-demo")) -> None:
+def demo(*, out: Out = "pupiltune-demo") -> None:
     """Run the whole job on generated frames, offline."""
     pupiltune.demo(out=out)
 
@@ -53,7 +57,7 @@ def ablate(
     *settings: Setting,
     data: Data = None,
     out: Out,
-    base: Annotated[list[Path] | None, Parameter(help="A search's best.yaml, or its folder.")] = None,
+    base: Annotated[list[str] | None, Parameter(help="A search's best.yaml, or its folder.")] = None,
     dry_run: Annotated[bool, Parameter(help="List the runs and estimate their time.")] = False,
     address: Address = None,
     shareable: Shareable = False,
@@ -78,6 +82,12 @@ def train(config: str, /, *settings: Setting, data: Data = None, out: Out, addre
 
 
 @app.command
+def fetch(study: str, /, *settings: Setting, data: Data = None) -> None:
+    """Put a study's pretrained weights and packed data into the cache, for machines without internet."""
+    pupiltune.fetch(study, data=data, overrides=settings)
+
+
+@app.command
 def presets(name: str | None = None, /) -> None:
     """List the presets, or print one to edit."""
     print(pupiltune.presets(name), end="")
@@ -85,7 +95,7 @@ def presets(name: str | None = None, /) -> None:
 
 @data_app.command
 def check(
-    folder: Path,
+    folder: str,
     /,
     *settings: Setting,
     json: Json = False,
@@ -96,18 +106,18 @@ def check(
 
 
 @app.command
-def report(folder: Path, /, *, shareable: Shareable = False) -> None:
+def report(folder: str, /, *, shareable: Shareable = False) -> None:
     """Rebuild a study's report and tables, also while it runs."""
     print(pupiltune.report(folder, shareable=shareable))
 
 
 @app.command
 def evaluate(
-    run: Path,
+    run: str,
     /,
     *settings: Setting,
     data: Data = None,
-    out: Annotated[Path | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
+    out: Annotated[str | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
 ) -> None:
     """Score a run, or a search's winner, on the test frames of a data folder."""
     pupiltune.evaluate(run, data=data, out=out, overrides=settings)
@@ -115,11 +125,11 @@ def evaluate(
 
 @app.command
 def score(
-    predictions: Path,
-    labels: Path,
+    predictions: str,
+    labels: str,
     /,
     *settings: Setting,
-    out: Annotated[Path | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
+    out: Annotated[str | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
 ) -> None:
     """Score a folder of predicted masks, from any tool, against a folder of labels."""
     pupiltune.score(predictions, labels, out=out, overrides=settings)
@@ -127,8 +137,8 @@ def score(
 
 @app.command
 def compare(
-    a: Path,
-    b: Path,
+    a: str,
+    b: str,
     /,
     *,
     json: Json = False,
@@ -140,10 +150,11 @@ def compare(
     """Test whether A's macro Dice differs from B's. Each is a run, a search's winner or a score file."""
     from pupiltune.commands.compare import show
 
-    show(pupiltune.compare(a, b, split=split, per_volume=per_volume), str(a), str(b), as_json=json)
+    show(pupiltune.compare(a, b, split=split, per_volume=per_volume), a, b, as_json=json)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, interrupt)
     try:
         app(exit_on_error=False)
     except CycloptsError:
@@ -151,6 +162,6 @@ def main() -> None:
     except (pupiltune.InputError, pupiltune.TrainingError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, pupiltune.InputError) else 1)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("Stopped. Run the same command again to go on.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(143 if isinstance(stop, Terminated) else 130)

@@ -1,40 +1,33 @@
 """Guards `--out`: one process at a time, and nothing overwritten that the command did not write."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from fnmatch import fnmatchcase
 
-import filelock
-
+from pupiltune.lease import Lease
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.files import remove_scratch
+from pupiltune_spaces.places import Place, locate
 
 _OUTPUTS = (
-    *(
-        "run.json",
-        "study.json",
-        "config.yaml",
-        "best.yaml",
-        "best-*.yaml",
-        "weights.safetensors",
-        "checkpoint.pt",
-    ),
+    *("run.json", "study.json", "config.yaml", "best.yaml", "best-*.yaml", "curves.json"),
+    *("weights.safetensors", "checkpoint.pt", "samples.npz", "preview.npz"),
     *("scores.parquet", "trials.parquet", "frames.parquet", "report.html", "tables", "figures", "shareable"),
 )
 
 
-def check_free(record_file: Path) -> None:
+def check_free(record_file: Place) -> None:
     """A folder without the record must hold nothing that would be overwritten."""
     folder = record_file.parent
-    if not record_file.exists() and (taken := [path.name for name in _OUTPUTS for path in folder.glob(name)]):
+    names = [] if record_file.exists() else sorted(path.name for path in folder.glob("*"))
+    if taken := [name for pattern in _OUTPUTS for name in names if fnmatchcase(name, pattern)]:
         raise InputError(
             f"--out {folder} already holds {taken[0]}, which this command did not write. Choose a new --out."
         )
 
 
-def check_score_file(out: str | Path | None) -> None:
+def check_score_file(out: str | Place | None) -> None:
     if out is None:
         return
-    path = Path(out)
+    path = locate(out)
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"--out {out} must name a .csv or .parquet file.")
     if path.name in _OUTPUTS and any(
@@ -43,23 +36,14 @@ def check_score_file(out: str | Path | None) -> None:
         raise InputError(f"--out {out} is a run's or a study's own file. Choose another name.")
 
 
-@contextmanager
-def claimed(record_file: Path) -> Iterator[None]:
-    check_free(record_file)
+def claimed(record_file: Place) -> Lease:
     folder = record_file.parent
-    lock = filelock.FileLock(folder / ".lock")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"Another pupiltune is working in {folder}. Let it end, or choose a new --out."
-        ) from None
+        check_free(record_file)
+        lease = Lease(folder)
     except OSError as error:
         raise InputError(
-            f"--out {folder} cannot be written: {error.strerror}. Choose another folder."
+            f"--out {folder} cannot be written: {error.strerror or error}. Mend that, or choose another folder."
         ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+    remove_scratch(folder)
+    return lease

@@ -1,13 +1,13 @@
 """Puts together the settings of a command: defaults, then dataset.yaml, the file, and the overrides."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pupiltune.console import say
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides, read_source, with_base, with_overrides
+from pupiltune_spaces.places import Place, resolved
 from pupiltune_spaces.study import Study
 from pupiltune_spaces.validation import validated
 from pupiltune_trainables.data.dataset import Dataset, open_dataset, with_dataset_yaml
@@ -18,18 +18,18 @@ READING_KEYS = {"classes", "mapping", "ignore", "order", "threshold", "crop", "g
 
 
 def load_study(
-    source: str | Path, data: str | Path | None, overrides: Overrides, base: Mapping[str, Any] | None = None
+    source: str | Place, data: str | Place | None, overrides: Overrides, base: Mapping[str, Any] | None = None
 ) -> Study:
     values = parse_overrides(overrides)
     content = with_base(read_source(source), base) if base else read_source(source)
     if data and isinstance(keys := content.get("data") or {}, dict):
-        content["data"] = moved_to(keys, Path(data))
+        content["data"] = moved_to(keys, data)
     return _completed(with_overrides(content, values), str(source))
 
 
-def moved_to(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def moved_to(keys: Mapping[str, Any], folder: str | Place) -> dict[str, Any]:
     """`data` keys for `folder`. If they were written for another, its own dataset.yaml says how it is read."""
-    path = str(folder.expanduser().resolve())
+    path = str(resolved(folder))
     if keys.get("path") in (None, path):
         return {**keys, "path": path}
     own = {key: value for key, value in with_dataset_yaml({"path": path}).items() if key in READING_KEYS}

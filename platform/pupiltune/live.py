@@ -1,5 +1,6 @@
 """The live table of runs, with progress and time left. Into a file or pipe it prints a line per run."""
 
+import contextlib
 import math
 import time
 from collections import deque
@@ -57,12 +58,15 @@ class Board:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def start(self, title: str, values: Mapping[str, Any], folder: RunFolder) -> None:
-        self._running[folder] = _Line(title, describe(values), folder.record())
+    def start(self, title: str, values: Mapping[str, Any], folder: RunFolder, record: RunRecord) -> None:
+        self._running[folder] = _Line(title, describe(values), record)
 
-    def end(self, folder: RunFolder) -> None:
+    def drop(self, folder: RunFolder) -> None:
+        del self._running[folder]
+
+    def end(self, folder: RunFolder, record: RunRecord) -> None:
         line = self._running.pop(folder)
-        line.record = record = folder.record()
+        line.record = record
         self._ended.append(line)
         self._count, self._steps, self._seconds = (
             self._count + 1,
@@ -87,7 +91,8 @@ class Board:
     def _table(self) -> Table:
         running = list(self._running.items())
         for folder, line in running:
-            line.record = folder.record()
+            with contextlib.suppress(OSError):  # the runs themselves will tell of it
+                line.record = folder.record()
         table = Table(
             *(Column(name, no_wrap=True) for name in ("Run", "State", "", "Step", "Val Dice")),
             Column("Settings", no_wrap=True, ratio=1),

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from platform import python_version
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
 from pupiltune_analysis.results import TablePlan
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.keys import differences
-from pupiltune_spaces.study import Study
-from pupiltune_trainables.data.dataset import Dataset
+from pupiltune_spaces.places import Place, locate
 from pupiltune_trainables.run_folder import Record, RunFolder, read_record
+
+if TYPE_CHECKING:
+    from pupiltune_spaces.study import Study
+    from pupiltune_trainables.data.dataset import Dataset
 
 Kind = Literal["search", "ablation"]
 _LIBRARIES = ("pupiltune", "torch", "segmentation-models-pytorch", "timm", "ray", "optuna", "numpy", "scipy")
@@ -30,6 +32,13 @@ class Entry(BaseModel):
     fold: int | None = None
     values: dict[str, Any]
     """The searched or ablated settings, by dotted key."""
+
+    @property
+    def title(self) -> str:
+        if self.number is not None:
+            return f"{self.method}, trial {self.number}"
+        role, fold = " finalist," * (self.stage == "confirm"), f", fold {self.fold}" * (self.fold is not None)
+        return f"{self.method},{role} seed {self.seed}{fold}"
 
 
 class StudyRecord(Record):
@@ -51,10 +60,10 @@ class StudyRecord(Record):
 
 @dataclass(frozen=True)
 class StudyFolder:
-    path: Path
+    path: Place
 
     @property
-    def record_file(self) -> Path:
+    def record_file(self) -> Place:
         return self.path / "study.json"
 
     def run(self, run_id: str) -> RunFolder:
@@ -67,7 +76,7 @@ class StudyFolder:
             )
         return read_record(StudyRecord, self.record_file)
 
-    def open(self, kind: Kind, study: Study, dataset: Dataset, identity: dict[str, Any]) -> StudyRecord:
+    def open(self, kind: Kind, study: "Study", dataset: "Dataset", identity: dict[str, Any]) -> StudyRecord:
         """The record to go on from, with the entries of earlier sittings."""
         record = StudyRecord(
             kind=kind,
@@ -93,9 +102,9 @@ class StudyFolder:
         return record
 
 
-def trained_run(path: str | Path) -> RunFolder:
+def trained_run(path: str | Place) -> RunFolder:
     """The complete run that a folder stands for: itself, or a search's winner."""
-    folder, study = RunFolder(Path(path)), StudyFolder(Path(path))
+    folder, study = RunFolder(locate(path)), StudyFolder(locate(path))
     if study.record_file.exists():
         if not (winner := study.record().winner):
             raise InputError(

@@ -1,7 +1,6 @@
 """The settings of one run. The defaults are those of Faraji et al., Transl Vis Sci Technol 2026."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +16,7 @@ from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import dump_yaml, write_text
 from pupiltune_spaces.keys import with_values
 from pupiltune_spaces.methods import METHODS, MeanTeacherSettings, MethodSettings, settings_class
+from pupiltune_spaces.places import Place
 from pupiltune_spaces.settings import Settings
 from pupiltune_spaces.validation import validated
 
@@ -151,7 +151,7 @@ class Config(Settings):
         """A config with the dotted keys set."""
         return validated(Config, overridden(self.content(), values), source)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Place) -> None:
         write_text(path, dump_yaml(self.content()))
 
 

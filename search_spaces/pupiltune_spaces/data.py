@@ -1,7 +1,6 @@
 """The `data` keys."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -15,6 +14,7 @@ from pydantic import (
 )
 
 from pupiltune_spaces.errors import suggest
+from pupiltune_spaces.places import PlaceSetting
 from pupiltune_spaces.settings import Settings
 
 ReadyMapping = Literal[
@@ -92,7 +92,7 @@ class Crop(_DataKeys):
 class Source(_DataKeys):
     """One folder, and how to read it."""
 
-    path: Path | None = None
+    path: PlaceSetting | None = None
     name: Text | None = None
     manifest: Texts | None = None
     label_folder: Text | None = None

@@ -1,7 +1,9 @@
 """Reading users' YAML, and writing files so that a crash never leaves half of one."""
 
+import errno
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ import platformdirs
 import yaml
 
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.places import BucketPath, Place
 
 
 class _Loader(yaml.SafeLoader):
@@ -64,7 +67,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         raise InputError(f"{source} is nested too deeply to be a settings file.") from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Place) -> dict[str, Any]:
     content = parse_yaml(path.read_bytes(), str(path))
     if not isinstance(content, dict | None):
         raise InputError(f"{path} must hold lines of `key: value`, but holds {content!r:.60}.")
@@ -75,21 +78,49 @@ def dump_yaml(content: Any) -> str:
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
+def read_live(path: Place) -> bytes:
+    """Reads a file that another machine keeps replacing. Over NFS, a read that meets a replacement fails."""
+    for _ in range(5):
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+    return path.read_bytes()
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Place) -> Iterator[Path]:
     """Yields a scratch path that takes the place of `path` once the block has ended well."""
+    if isinstance(path, BucketPath):
+        with tempfile.TemporaryDirectory(prefix="pupiltune-") as folder:
+            yield (scratch := Path(folder, path.name))
+            path.upload(scratch)
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.part.{path.name}")
     try:
         yield scratch
+        with scratch.open("rb") as file:
+            os.fsync(file)  # or a power cut could leave the new name on an empty file
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def remove_scratch(folder: Place) -> None:
+    """What killed processes left of their writes."""
+    for scratch in folder.glob(".????????.part.*") if isinstance(folder, Path) else ():
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: Place, content: bytes | memoryview) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(content)
+
+
+def write_text(path: Place, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def cache_folder() -> Path:

@@ -9,12 +9,13 @@ from pupiltune_spaces.config import Config, applies_to, method_of, overridden
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.files import parse_yaml, read_yaml
 from pupiltune_spaces.keys import flatten, with_values
+from pupiltune_spaces.places import Place, locate, resolved
 from pupiltune_spaces.presets import preset_paths
 
 Overrides = Mapping[str, Any] | Iterable[str]
 
 # Taken as typed: YAML would read a regular expression such as [a-z]+ as a list.
-_TEXT_KEYS = (".path", ".group", ".volume")
+_TEXT_KEYS = (".path", ".start_from", ".group", ".volume")
 # Setting one of these to null takes a range, a factor or a table out of the study.
 _REMOVABLE = re.compile(r"(search\.space|ablation\.factors|ablation\.tables(?=\.[^.]+$))\.(.+)")
 
@@ -32,10 +33,10 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
     return values
 
 
-def read_source(source: str | Path) -> dict[str, Any]:
+def read_source(source: str | Place) -> dict[str, Any]:
     """A settings file or a preset, with its paths made absolute."""
     presets = preset_paths()
-    path = Path(source) if Path(source).is_file() else presets.get(str(source))
+    path = file if (file := locate(source)).is_file() else presets.get(str(source))
     if path is None:
         raise InputError(f"{source} is neither a file nor a preset. {suggest(str(source), presets)}")
     content = read_yaml(path)
@@ -43,16 +44,18 @@ def read_source(source: str | Path) -> dict[str, Any]:
     return anchored(with_values(content, dotted), path.parent)
 
 
-def anchored(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+def anchored(content: dict[str, Any], folder: Place) -> dict[str, Any]:
     """Resolves paths from `folder`, and copies a saved albumentations pipeline in, so a config is whole."""
     values: dict[str, Any] = {}
     for key, value in flatten(content).items():
         if key == "data.sources" and isinstance(value, list):
             sources = [{"path": source} if isinstance(source, str) else source for source in value]
             values[key] = [anchored({"data": source}, folder)["data"] for source in sources]
-        if not isinstance(value, str | Path):
+        if not isinstance(value, str | Place):
             continue
-        if key == "data.path" or (key.startswith("ablation.external.") and key.endswith(".path")):
+        if key in ("data.path", "model.start_from") or (
+            key.startswith("ablation.external.") and key.endswith(".path")
+        ):
             values[key] = str(_resolved(value, folder))
         elif key == "augment.albumentations":
             saved = _resolved(value, folder)
@@ -62,8 +65,8 @@ def anchored(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     return with_values(content, values)
 
 
-def _resolved(path: str | Path, folder: Path) -> Path:
-    return (folder / Path(str(path).replace("\\", "/")).expanduser()).resolve()
+def _resolved(path: str | Place, folder: Place) -> Place:
+    return resolved(str(path).replace("\\", "/"), folder)
 
 
 def with_base(content: dict[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:

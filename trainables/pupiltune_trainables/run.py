@@ -1,11 +1,12 @@
 """Carries out a job: trains it to its end, and scores its test sets."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pupiltune_analysis.scores import read_scores, write_scores
+from pupiltune_spaces.files import remove_scratch
 from pupiltune_trainables import ranks
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.job import Job
@@ -15,17 +16,23 @@ from pupiltune_trainables.scoring import Scorer
 from pupiltune_trainables.weights import trained_network
 
 
-def carry_out(job: Job, hardware: Hardware) -> Generator[Validation, None, None]:
+def carry_out(
+    job: Job, hardware: Hardware, should_stop: Callable[[], bool] = lambda: False
+) -> Generator[Validation, None, None]:
     """Yields the validations on the way. A run that diverges is recorded as failed."""
     record = job.folder.record()
     tests = job.untested(record)
+    if ranks.rank() == 0:
+        remove_scratch(job.folder.path)
     if record.status == "interrupted":
         loop = Loop(job, hardware)
         try:
-            yield from loop.run()
+            yield from loop.run(should_stop)
         except DivergedError as error:
             if loop.writes:
                 job.folder.end("failed", f"Diverged: {error}")
+            return
+        if loop.record.step < job.config.train.steps:
             return
         scorer = loop.scorer
     elif record.status == "complete" and tests:

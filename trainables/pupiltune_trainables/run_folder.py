@@ -1,17 +1,20 @@
 """A run's folder and its record. Reading one needs no torch."""
 
+import io
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ConfigDict
 
 from pupiltune_analysis.results import Sample
 from pupiltune_spaces.config import Config
 from pupiltune_spaces.errors import InputError
-from pupiltune_spaces.files import read_yaml, replacing, write_text
+from pupiltune_spaces.files import read_live, read_yaml, replacing, write_text
+from pupiltune_spaces.places import Place
 from pupiltune_spaces.validation import validated
 
 Status = Literal["complete", "pruned", "failed", "interrupted"]
@@ -22,16 +25,16 @@ class Record(BaseModel):
 
     format: int = 1
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Place) -> None:
         write_text(path, self.model_dump_json(indent=1))
 
 
 Stored = TypeVar("Stored", bound=Record)
 
 
-def read_record(kind: type[Stored], path: Path) -> Stored:
+def read_record(kind: type[Stored], path: Place) -> Stored:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read_live(path))
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or use another folder.") from None
     if content.get("format", 0) > kind.model_fields["format"].default:
@@ -44,6 +47,22 @@ class Validation(BaseModel):
     loss: float
     """The mean training loss since the validation before."""
     val_dice: float
+
+
+class Point(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    step: int
+    time: float
+    """Seconds since 1970."""
+    values: dict[str, float]
+    """By `section/name`."""
+
+
+class Curves(Record):
+    model_config = Point.model_config
+
+    points: list[Point]
 
 
 class RunRecord(Record):
@@ -73,41 +92,55 @@ class RunRecord(Record):
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    path: Place
 
     @property
-    def record_file(self) -> Path:
+    def record_file(self) -> Place:
         return self.path / "run.json"
 
     @property
-    def config_file(self) -> Path:
+    def config_file(self) -> Place:
         return self.path / "config.yaml"
 
     @property
-    def frames_file(self) -> Path:
+    def frames_file(self) -> Place:
         return self.path / "frames.parquet"
 
     @property
-    def checkpoint_file(self) -> Path:
+    def checkpoint_file(self) -> Place:
         return self.path / "checkpoint.pt"
 
     @property
-    def weights_file(self) -> Path:
+    def weights_file(self) -> Place:
         return self.path / "weights.safetensors"
 
     @property
-    def scores_file(self) -> Path:
+    def scores_file(self) -> Place:
         return self.path / "scores.parquet"
 
     @property
-    def samples_file(self) -> Path:
+    def samples_file(self) -> Place:
         return self.path / "samples.npz"
+
+    @property
+    def preview_file(self) -> Place:
+        return self.path / "preview.npz"
+
+    @property
+    def curves_file(self) -> Place:
+        return self.path / "curves.json"
 
     def record(self) -> RunRecord:
         return read_record(RunRecord, self.record_file)
 
     def config(self) -> Config:
         return validated(Config, read_yaml(self.config_file), str(self.config_file))
+
+    def frames(self) -> pa.Table:
+        return pq.read_table(pa.BufferReader(self.frames_file.read_bytes()))
+
+    def curves(self) -> list[Point]:
+        return read_record(Curves, self.curves_file).points if self.curves_file.exists() else []
 
     def end(self, status: Status, error: str | None = None, *, retry: bool = False) -> None:
         self.record().model_copy(update={"status": status, "error": error, "retry": retry}).write(
@@ -121,18 +154,39 @@ class RunFolder:
             record.status, record.error, record.retry = "interrupted", None, False
             record.write(self.record_file)
 
+    def discard_model(self) -> None:
+        """Keeps the run's settings, curves and scores."""
+        for file in (self.checkpoint_file, self.weights_file, self.preview_file):
+            file.unlink(missing_ok=True)
+
     def write_samples(self, samples: list[Sample]) -> None:
-        columns: dict[str, Any] = {
-            name: np.array([getattr(sample, name) for sample in samples]) for name in Sample.__annotations__
-        }
-        with replacing(self.samples_file) as scratch:
-            np.savez_compressed(scratch, **columns)
+        _write_samples(samples, self.samples_file)
 
     def samples(self) -> list[Sample]:
-        if not self.samples_file.exists():
-            return []
-        with np.load(self.samples_file) as stored:
-            rows = zip(*(stored[name] for name in Sample.__annotations__), strict=True)
-            return [
-                Sample(rank.item(), name.item(), dice.item(), *arrays) for rank, name, dice, *arrays in rows
-            ]
+        """Of the test split."""
+        return _read_samples(self.samples_file)
+
+    def write_preview(self, samples: list[Sample]) -> None:
+        _write_samples(samples, self.preview_file)
+
+    def preview(self) -> list[Sample]:
+        """Of the latest validation."""
+        return _read_samples(self.preview_file)
+
+
+def _write_samples(samples: list[Sample], path: Place) -> None:
+    columns: dict[str, Any] = {
+        name: np.array([getattr(sample, name) for sample in samples]) for name in Sample.__annotations__
+    }
+    with replacing(path) as scratch:
+        np.savez_compressed(scratch, **columns)
+
+
+def _read_samples(path: Place) -> list[Sample]:
+    try:
+        content = read_live(path)
+    except FileNotFoundError:
+        return []
+    with np.load(io.BytesIO(content)) as stored:
+        rows = zip(*(stored[name] for name in Sample.__annotations__), strict=True)
+        return [Sample(rank.item(), name.item(), dice.item(), *arrays) for rank, name, dice, *arrays in rows]

@@ -3,12 +3,12 @@
 import base64
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from pupiltune_analysis.report.figures.style import Chart, render
 from pupiltune_analysis.report.formats import table_files
 from pupiltune_analysis.sheet import Sheet
-from pupiltune_spaces.files import replacing, write_text
+from pupiltune_spaces.files import write_bytes, write_text
+from pupiltune_spaces.places import Place
 
 # Users may keep their own files beside ours, so only what this list names is ever removed.
 _LIST = ".report-files"
@@ -24,7 +24,7 @@ class Picture:
 
 
 class ReportFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         self._path = path
         self._written: list[str] = []
 
@@ -42,13 +42,14 @@ class ReportFolder:
         source = f"data:image/png;base64,{base64.b64encode(files['png']).decode()}"
         return Picture(source, chart.caption, stem, round(chart.figure.get_figwidth() * 104))
 
-    def finish(self, page: str) -> Path:
+    def finish(self, page: str) -> Place:
         listing = self._path / _LIST
-        earlier = set(listing.read_text("utf-8").splitlines()) if listing.exists() else set()
+        earlier = set(listing.read_bytes().decode().splitlines()) if listing.exists() else set()
         stale = earlier - set(self._written)
-        for file in (*self._path.glob("tables/*"), *self._path.glob("figures/*")):
-            if file.relative_to(self._path).as_posix() in stale:
-                file.unlink(missing_ok=True)
+        for kind in ("tables", "figures"):
+            for file in (self._path / kind).glob("*"):
+                if f"{kind}/{file.name}" in stale:
+                    file.unlink(missing_ok=True)
         write_text(listing, "\n".join(self._written))
         write_text(self._path / "report.html", page)
         return self._path / "report.html"
@@ -65,6 +66,5 @@ class ReportFolder:
         return stem
 
     def _write(self, name: str, content: bytes) -> None:
-        with replacing(self._path / name) as scratch:
-            scratch.write_bytes(content)
+        write_bytes(self._path / name, content)
         self._written.append(name)

@@ -17,6 +17,7 @@ from pupiltune_analysis.results import Results
 from pupiltune_analysis.sheet import Sheet, Strong
 from pupiltune_analysis.summary import Summary, TableSummary, summarise
 from pupiltune_analysis.table_sheets import class_sheet, macro_sheet, tests_sheet
+from pupiltune_spaces.places import Place
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class _TablePart:
     pictures: list[Picture]
 
 
-def write_report(results: Results | Summary, folder: Path, *, shareable: bool = False) -> Path:
+def write_report(results: Results | Summary, folder: Place, *, shareable: bool = False) -> Place:
     """Writes report.html, tables/ and figures/, and returns the page's path.
 
     With `shareable` they go into `folder/shareable`, without patients' images or any name from the data.

@@ -1,11 +1,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from fnmatch import fnmatchcase
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from pupiltune.commands.report import conclude
 from pupiltune.console import say
@@ -21,6 +20,7 @@ from pupiltune.study_folder import StudyFolder, trained_run
 from pupiltune_spaces.config import applies_to, method_of
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides, read_source
+from pupiltune_spaces.places import Place, locate, resolved
 from pupiltune_spaces.study import Study
 
 
@@ -34,11 +34,11 @@ class AblationResult:
 
 
 def ablate(
-    study: str | Path,
+    study: str | Place,
     *,
-    data: str | Path | None = None,
-    out: str | Path,
-    base: str | Path | Sequence[str | Path] = (),
+    data: str | Place | None = None,
+    out: str | Place,
+    base: str | Place | Sequence[str | Place] = (),
     overrides: Overrides = (),
     dry_run: bool = False,
     address: str | None = None,
@@ -48,7 +48,7 @@ def ablate(
 
     `base` replaces the study's base config: a best.yaml, one for each method, or a search's folder.
     """
-    base_files, datasets, folder = _base_files(base), Datasets(), StudyFolder(Path(out).resolve())
+    base_files, datasets, folder = _base_files(base), Datasets(), StudyFolder(resolved(out))
     settings, *others = _studies(study, data, parse_overrides(overrides), base_files)
     ablation = Ablation(settings, datasets, folder)
     ablation.lay_out([one.base for one in (settings, *others)])
@@ -61,19 +61,19 @@ def ablate(
         check_networks(configs, datasets, gpu=bool(layout.gpus))
         if dry_run:
             return AblationResult(list(ablation.requests), estimated_seconds=print_runs(ablation, layout))
-        with claimed(folder.record_file):
+        with claimed(folder.record_file) as lease:
             dataset = datasets(settings.data)
             plan = AblationPlan(
                 ablation, folder.open("ablation", settings, dataset, {"data": dataset.digest})
             )
-            execute(plan, cluster, layout)
+            execute(plan, cluster, layout, lease)
             cluster.close()
             results = conclude(plan, shareable=shareable)
     return AblationResult(list(ablation.requests), results.trials, results.scores)
 
 
 def _studies(
-    study: str | Path, data: str | Path | None, values: dict[str, Any], files: Sequence[Path]
+    study: str | Place, data: str | Place | None, values: dict[str, Any], files: Sequence[Place]
 ) -> list[Study]:
     """The study on each method's base config, its own method first, whichever won the search."""
     own = str(values.get("method.name", method_of(read_source(study))))
@@ -88,18 +88,21 @@ def _studies(
     return studies
 
 
-def _base_files(base: str | Path | Sequence[str | Path]) -> list[Path]:
-    files = []
-    for path in map(Path, [base] if isinstance(base, str | Path) else base):
+def _base_files(base: str | Place | Sequence[str | Place]) -> list[Place]:
+    files: list[Place] = []
+    for path in map(locate, [base] if isinstance(base, str | Place) else base):
         best = path / "best.yaml" if path.is_dir() else path
         if not best.is_file():
             raise InputError(f"--base {path} is neither a config file nor the folder of a finished search.")
         # A search leaves each method's own choice beside the winner's.
-        files += [best, *sorted(best.parent.glob("best-*.yaml") if best.match("best*.yaml") else [])]
+        beside: list[Place] = (
+            [*best.parent.glob("best-*.yaml")] if fnmatchcase(best.name, "best*.yaml") else []
+        )
+        files += [best, *sorted(beside, key=str)]
     return files
 
 
-def _tuning_notes(ablation: Ablation, base_files: Sequence[Path]) -> list[str]:
+def _tuning_notes(ablation: Ablation, base_files: Sequence[Place]) -> list[str]:
     """A config that was chosen on some videos' scores looks better on those videos than it is."""
     searches = [search for file in base_files if (search := StudyFolder(file.parent)).record_file.exists()]
     if not searches:
@@ -108,7 +111,7 @@ def _tuning_notes(ablation: Ablation, base_files: Sequence[Path]) -> list[str]:
                 "If the base config was tuned on this data, it was tuned on videos that the folds now test."
             ]
         return []
-    frames = pq.read_table(trained_run(searches[0].path).frames_file)
+    frames = trained_run(searches[0].path).frames()
     tuned_on = set(frames.filter(pc.field("role") == "val")["group"].to_pylist())
     tested = {
         group

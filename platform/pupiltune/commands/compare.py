@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -9,8 +8,9 @@ from pupiltune.study_folder import trained_run
 from pupiltune_analysis.comparison import Comparison, compare_scores
 from pupiltune_analysis.scores import read_scores
 from pupiltune_analysis.terminal import print_comparison
+from pupiltune_spaces.places import Place, locate
 
-Scores: TypeAlias = str | Path | pa.Table
+Scores: TypeAlias = str | Place | pa.Table
 
 
 def compare(a: Scores, b: Scores, *, split: str | None = None, per_volume: bool | None = None) -> Comparison:
@@ -29,7 +29,7 @@ def compare(a: Scores, b: Scores, *, split: str | None = None, per_volume: bool 
 def _scores(source: Scores) -> pa.Table:
     if isinstance(source, pa.Table):
         return source
-    return read_scores(trained_run(source).scores_file if Path(source).is_dir() else Path(source))
+    return read_scores(trained_run(source).scores_file if locate(source).is_dir() else locate(source))
 
 
 def show(comparison: Comparison, name_a: str, name_b: str, *, as_json: bool) -> None:

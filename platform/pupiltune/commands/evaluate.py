@@ -1,9 +1,7 @@
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from pupiltune.console import console, say
 from pupiltune.execution.layout import local_layout
@@ -15,14 +13,15 @@ from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides
+from pupiltune_spaces.places import Place, locate, resolved
 from pupiltune_trainables.job import HeldOut, Job
 
 
 def evaluate(
-    run: str | Path,
+    run: str | Place,
     *,
-    data: str | Path | None = None,
-    out: str | Path | None = None,
+    data: str | Place | None = None,
+    out: str | Place | None = None,
     overrides: Overrides = (),
 ) -> pa.Table:
     """Scores a run, or a search's winner, on a folder's test split, or on all of it if it has no splits.
@@ -47,18 +46,18 @@ def evaluate(
     )
     print_scores(scores, per_volume=bool(settings.volume), console=console)
     if out:
-        write_scores(scores, Path(out))
+        write_scores(scores, locate(out))
     return scores
 
 
-def _data_keys(trained_on: DataSettings, data: str | Path | None) -> dict[str, Any]:
+def _data_keys(trained_on: DataSettings, data: str | Place | None) -> dict[str, Any]:
     """Another folder is read by its own dataset.yaml, and where that is silent as the run's data was."""
-    if data is None or Path(data).resolve() == trained_on.path:
+    if data is None or resolved(data) == trained_on.path:
         return trained_on.model_dump(mode="json")
     keys = trained_on.model_dump(
         mode="json", include={"path", "resplit", "split_seed", *READING_KEYS, *FITTING_KEYS}
     )
-    moved = moved_to(keys | {"path": str(trained_on.path)}, Path(data))
+    moved = moved_to(keys | {"path": str(trained_on.path)}, data)
     if inherited := [
         key for key in sorted(READING_KEYS) if keys[key] is not None and keys[key] == moved[key]
     ]:
@@ -72,7 +71,7 @@ def _test_frames(job: Job) -> HeldOut:
         frames = HeldOut(job.dataset, job.selection().test)
     else:
         # The training data with a few files added is still, for the most part, the training data.
-        seen = pq.read_table(job.folder.frames_file).filter(pc.field("role") != "test")["content"].to_numpy()
+        seen = job.folder.frames().filter(pc.field("role") != "test")["content"].to_numpy()
         given = HeldOut.of(job.dataset, record.classes, "The data")
         frames = given.without_videos_of(seen)
         if left_out := len(given.rows) - len(frames.rows):

@@ -1,20 +1,19 @@
-from pathlib import Path
-
 from pupiltune.collecting import collect
 from pupiltune.console import console, say
 from pupiltune.plans.plan import Plan
 from pupiltune.study_folder import StudyFolder
 from pupiltune_analysis.results import Results
+from pupiltune_spaces.places import Place, locate
 
 
-def report(folder: str | Path, *, shareable: bool = False) -> Path:
+def report(folder: str | Place, *, shareable: bool = False) -> Place:
     """Rebuilds a study's report, tables and figures from its folder, also while it runs.
 
     With `shareable`, writes instead a copy without patients' images and file names. Returns the page.
     """
     from pupiltune_analysis.report import write_report
 
-    return write_report(collect(StudyFolder(Path(folder))), Path(folder), shareable=shareable)
+    return write_report(collect(StudyFolder(locate(folder))), locate(folder), shareable=shareable)
 
 
 def conclude(plan: Plan, *, shareable: bool) -> Results:

@@ -1,6 +1,4 @@
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -15,24 +13,25 @@ from pupiltune.plans.search import SearchPlan
 from pupiltune.preflight import check_frames, check_networks, fold_notes
 from pupiltune.study_folder import StudyFolder
 from pupiltune_spaces.errors import InputError, TrainingError
-from pupiltune_spaces.files import replacing
+from pupiltune_spaces.files import write_bytes
 from pupiltune_spaces.loading import Overrides
+from pupiltune_spaces.places import Place, resolved
 from pupiltune_trainables.job import identity
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    best_config: Path
-    weights: Path
+    best_config: Place
+    weights: Place
     trials: pa.Table
     scores: pa.Table
 
 
 def search(
-    study: str | Path,
+    study: str | Place,
     *,
-    data: str | Path | None = None,
-    out: str | Path,
+    data: str | Place | None = None,
+    out: str | Place,
     overrides: Overrides = (),
     address: str | None = None,
     shareable: bool = False,
@@ -44,7 +43,7 @@ def search(
     settings, datasets, folder = (
         load_study(study, data, overrides),
         Datasets(),
-        StudyFolder(Path(out).resolve()),
+        StudyFolder(resolved(out)),
     )
     configs = list(settings.search_extremes())
     if not settings.search.space:
@@ -60,10 +59,10 @@ def search(
     with Cluster(address) as cluster:
         layout = cluster.layout(settings.train)
         check_networks(configs, datasets, gpu=bool(layout.gpus))
-        with claimed(folder.record_file):
+        with claimed(folder.record_file) as lease:
             record = folder.open("search", settings, dataset, unchanging)
             plan = SearchPlan(settings, datasets, folder, record, layout.slots)
-            execute(plan, cluster, layout)
+            execute(plan, cluster, layout, lease)
             cluster.close()
             lines = _hand_over(plan)
             results = conclude(plan, shareable=shareable)
@@ -89,8 +88,7 @@ def _hand_over(plan: SearchPlan) -> list[str]:
     method = max(choices, key=lambda name: choices[name].merit())
     val_dice, winner = best_runs[method]
     winner.job.config.write(out / "best.yaml")
-    with replacing(out / "weights.safetensors") as scratch:
-        shutil.copyfile(winner.job.folder.weights_file, scratch)
+    write_bytes(out / "weights.safetensors", winner.job.folder.weights_file.read_bytes())
     plan.record.winner = winner.entry.run
     return [
         f"Chosen on validation: {method}, {describe(winner.entry.values)}",

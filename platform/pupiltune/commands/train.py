@@ -1,34 +1,40 @@
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
 from pupiltune.console import console, say
+from pupiltune.execution.assignment import Assignment
 from pupiltune.execution.cluster import Cluster
+from pupiltune.execution.executor import assignment
+from pupiltune.execution.faults import Fault, Faults
 from pupiltune.execution.layout import Layout
 from pupiltune.folders import claimed
 from pupiltune.inputs import Datasets, load_study
+from pupiltune.lease import Lease
 from pupiltune.live import Board
 from pupiltune.preflight import check_frames, check_networks, fold_notes
+from pupiltune.stopping import stopping_gently
 from pupiltune_analysis.scores import read_scores
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.errors import TrainingError
 from pupiltune_spaces.loading import Overrides
+from pupiltune_spaces.places import Place, resolved
 from pupiltune_trainables.job import Job
-from pupiltune_trainables.run_folder import RunFolder
+from pupiltune_trainables.run_folder import RunFolder, Validation
 
 
 @dataclass(frozen=True)
 class TrainResult:
-    weights: Path
+    weights: Place
     scores: pa.Table
 
 
 def train(
-    config: str | Path,
+    config: str | Place,
     *,
-    data: str | Path | None = None,
-    out: str | Path,
+    data: str | Place | None = None,
+    out: str | Place,
     overrides: Overrides = (),
     address: str | None = None,
 ) -> TrainResult:
@@ -39,14 +45,15 @@ def train(
     settings, datasets = load_study(config, data, overrides).base, Datasets()
     check_frames([settings], datasets)
     say(*fold_notes(settings))
-    job = Job(settings, datasets(settings.data), RunFolder(Path(out).resolve())).with_test_split()
+    job = Job(settings, datasets(settings.data), RunFolder(resolved(out))).with_test_split()
     with Cluster(address) as cluster:
         layout = cluster.layout(settings.train)
         check_networks([settings], datasets, gpu=bool(layout.gpus))
-        with claimed(job.folder.record_file):
+        with claimed(job.folder.record_file) as lease:
+            job.folder.reopen_if_retried()
             job.prepare()
             if not job.is_done():
-                _carry_out(job, cluster, layout)
+                _carry_out(job, cluster, layout, lease)
     if (record := job.folder.record()).status != "complete":
         raise TrainingError(f"The run in {out} is {record.status}. {record.error or ''}")
     scores = read_scores(job.folder.scores_file)
@@ -55,20 +62,28 @@ def train(
     return TrainResult(job.folder.weights_file, scores)
 
 
-def _carry_out(job: Job, cluster: Cluster, layout: Layout) -> None:
-    if cluster.is_private and job.config.train.workers == 1:
-        from pupiltune_trainables.run import carry_out
-
-        validations = carry_out(job, layout.claim(job.config.train))
-    else:
+def _carry_out(job: Job, cluster: Cluster, layout: Layout, lease: Lease) -> None:
+    in_this_process, faults = cluster.is_private and job.config.train.workers == 1, Faults()
+    if not in_this_process:
         cluster.start()
         from pupiltune.execution.workers import on_workers
+    with Board() as board, stopping_gently(lease):
+        board.start(job.config.method.name, {}, job.folder, job.folder.record())
+        if in_this_process:
+            _follow(job, Assignment(job, layout, lease.for_workers).carry_out())
+        while not (job.is_done() or lease.holder.stopping):
+            try:
+                _follow(job, on_workers(assignment(job, cluster=cluster, layout=layout, lease=lease)))
+            except Exception as error:
+                lease.check()
+                if not lease.holder.stopping and faults.should_retry(job.folder, fault := Fault.of(error)):
+                    say(f"The run broke off, and goes on from its checkpoint. {fault.cause}")
+        if job.is_done():
+            board.end(job.folder, job.folder.record())
 
-        validations = on_workers(job, layout, cluster.is_private)
-    with Board() as board:
-        board.start(job.config.method.name, {}, job.folder)
-        for at in validations:
-            say(
-                f"Step {at.step} of {job.config.train.steps}: loss {at.loss:.4f}, validation Dice {at.val_dice:.4f}"
-            )
-        board.end(job.folder)
+
+def _follow(job: Job, validations: Iterable[Validation]) -> None:
+    for at in validations:
+        say(
+            f"Step {at.step} of {job.config.train.steps}: loss {at.loss:.4f}, validation Dice {at.val_dice:.4f}"
+        )

@@ -1,19 +1,27 @@
 """Stands between a plan and whatever runs its jobs: hands out what is new, and replays what is done."""
 
+from collections.abc import Callable
+
+from pupiltune.console import say
+from pupiltune.execution.faults import Fault, Faults
+from pupiltune.execution.layout import Layout
+from pupiltune.lease import Lease
 from pupiltune.live import Board
 from pupiltune.plans.plan import Plan, Request
 from pupiltune_spaces.errors import TrainingError
-from pupiltune_trainables.run_folder import Validation
+from pupiltune_trainables.run_folder import RunRecord, Validation
 
 _FAILURES_BEFORE_GIVING_UP = 8
 
 
 class Dispatcher:
-    def __init__(self, plan: Plan, board: Board, slots: int) -> None:
-        self._plan, self._board, self._slots = plan, board, slots
+    def __init__(self, plan: Plan, board: Board, layout: Layout, lease: Lease) -> None:
+        self._plan, self._board, self.layout, self._lease = plan, board, layout, lease
+        self.slots: Callable[[], int] = lambda: layout.slots
         self._running: dict[Request, int] = {}
-        """Each with the last step that was judged in an earlier sitting."""
+        """Each with the last step that has been judged."""
         self._waiting: list[Request] = []
+        self._faults = Faults()
         self._errors: list[str | None] = []
         self._any_success = False
 
@@ -23,7 +31,8 @@ class Dispatcher:
 
     def take(self) -> Request | None:
         """The next request to start, if there is one and room for it."""
-        while len(self._running) < self._slots and not self._hopeless and (request := self._next()):
+        self._lease.check()
+        while len(self._running) < self.slots() and self._goes_on and (request := self._next()):
             job = request.job
             if not (is_done := job.is_done()):
                 job.prepare()
@@ -34,21 +43,35 @@ class Dispatcher:
                 self._plan.should_stop(request, validation)
             if not is_done:
                 self._running[request] = passed[-1].step if passed else 0
-                self._board.start(_title(request), request.entry.values, job.folder)
+                self._board.start(_title(request), request.entry.values, job.folder, record)
                 return request
-            self._ended(request)
+            self._ended(request, record)
         return None
 
     def should_stop(self, request: Request, validation: Validation) -> bool:
+        self._lease.check()
         if stop := validation.step > self._running[request] and self._plan.should_stop(request, validation):
             request.job.folder.end("pruned")
         return stop
 
-    def end(self, request: Request) -> None:
+    def end(self, request: Request, fault: Fault | None) -> None:
         del self._running[request]
-        self._board.end(request.job.folder)
-        self._ended(request)
-        self._plan.save()
+        self._lease.check()
+        folder = request.job.folder
+        if self._lease.holder.stopping and not request.job.is_done():
+            self._board.drop(folder)
+        elif fault and self._faults.should_retry(folder, fault):
+            say(f"{_title(request)}: broke off, and goes on from its checkpoint. {fault.cause}")
+            self._board.drop(folder)
+            self._waiting.insert(0, request)
+        else:
+            self._board.end(folder, record := folder.record())
+            self._ended(request, record)
+        self._plan.save_now_and_then()
+
+    def wind_down(self) -> None:
+        """Starts nothing more, and has the runs under way leave a checkpoint."""
+        self._lease.ask_workers_to_stop()
 
     def _next(self) -> Request | None:
         """Two trials can draw the same settings. The second waits, and is then answered by the first's run."""
@@ -57,23 +80,25 @@ class Dispatcher:
             if request.entry.run not in busy:
                 self._waiting.remove(request)
                 return request
-        while len(self._waiting) < self._slots and (new := self._plan.next_request(self.idle)):
+        while len(self._waiting) < self.slots() and (new := self._plan.next_request(self.idle)):
             if new.entry.run not in busy:
                 return new
             self._waiting.append(new)
         return None
 
-    def _ended(self, request: Request) -> None:
-        self._plan.on_end(request)
-        record = request.job.folder.record()
+    def _ended(self, request: Request, record: RunRecord) -> None:
+        if not record.retry:  # a kill can fall between a run's end and its tidying
+            request.job.folder.checkpoint_file.unlink(missing_ok=True)
+        self._plan.on_end(request, record)
         if record.status == "failed":
             self._errors.append(record.error)
         else:
             self._any_success = True
 
     @property
-    def _hopeless(self) -> bool:
-        return len(self._errors) >= _FAILURES_BEFORE_GIVING_UP and not self._any_success
+    def _goes_on(self) -> bool:
+        hopeless = len(self._errors) >= _FAILURES_BEFORE_GIVING_UP and not self._any_success
+        return not hopeless and not self._lease.holder.stopping
 
     def check_outcome(self) -> None:
         if self._errors and not self._any_success:
@@ -82,9 +107,4 @@ class Dispatcher:
 
 def _title(request: Request) -> str:
     entry = request.entry
-    if entry.number is not None:
-        return f"{entry.method}, trial {entry.number}"
-    stage = "" if entry.stage == "ablation" else " test," if request.job.tests else " finalist,"
-    return f"{entry.method},{stage} seed {entry.seed}" + (
-        "" if entry.fold is None else f", fold {entry.fold}"
-    )
+    return entry.title if entry.stage != "confirm" or not request.job.tests else f"{entry.title}, test"

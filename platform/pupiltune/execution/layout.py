@@ -1,7 +1,8 @@
 """How many runs fit on the hardware, and what each worker gets."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pupiltune_spaces.config import TrainSettings
@@ -24,7 +25,9 @@ def this_machine() -> Node:
     import joblib
     import torch
 
-    return Node(joblib.cpu_count(), torch.cuda.device_count())
+    # Not every Slurm site confines a job to the CPUs that it was given.
+    cpus = joblib.cpu_count()
+    return Node(min(cpus, int(os.environ.get("SLURM_CPUS_ON_NODE", cpus))), torch.cuda.device_count())
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Layout:
     def worker_resources(self) -> dict[str, float]:
         return {"CPU": self.threads} | ({"GPU": self.gpus} if self.gpus else {})
 
+    def workers_on(self, nodes: Sequence[Node]) -> int:
+        by_gpus = [node.gpus * int(1 / self.gpus) if self.gpus else node.cpus for node in nodes]
+        return sum(min(count, node.cpus // self.threads) for node, count in zip(nodes, by_gpus, strict=True))
+
     def claim(self, train: TrainSettings) -> "Hardware":
         """Sets the calling process up as one worker."""
         from pupiltune_trainables.hardware import Hardware
@@ -52,6 +59,7 @@ def local_layout(train: TrainSettings) -> Layout:
 
 def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:
     """Ray would wait for ever on a request that cannot be met, so it is refused here."""
+    nodes = [node for node in nodes if node.cpus] or nodes  # a head that takes no work
     gpu = train.device != "cpu" and any(node.gpus for node in nodes)
     if train.device == "cuda" and not gpu:
         raise InputError(
@@ -67,8 +75,8 @@ def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:
         places = [node.cpus for node in nodes]
         fair_share = min(_MOST_CPU_THREADS, max(places) // -(-train.workers // len(nodes)))
     threads = train.threads or max(1, fair_share)
-    workers = sum(min(count, node.cpus // threads) for node, count in zip(nodes, places, strict=True))
-    if workers < train.workers:
+    layout = Layout(train.gpus if gpu else 0, threads, slots=0)
+    if (workers := layout.workers_on(nodes)) < train.workers:
         has = f"{sum(node.cpus for node in nodes)} CPUs" + (
             f" and {sum(node.gpus for node in nodes)} GPUs" if gpu else ""
         )
@@ -79,4 +87,4 @@ def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:
             f"{needs}, but {place} has {has}: room for {workers}. "
             f"Lower {'train.threads or ' if train.threads else ''}train.workers, or name a larger cluster with --address."
         )
-    return Layout(train.gpus if gpu else 0, threads, workers // train.workers)
+    return replace(layout, slots=workers // train.workers)

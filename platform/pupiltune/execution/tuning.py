@@ -1,43 +1,58 @@
 """Runs a dispatcher's requests as the trials of one Ray Tune experiment, so that its actors are reused."""
 
-import tempfile
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from pupiltune.execution.assignment import Assignment
+from pupiltune.execution.cluster import ray_scratch
 from pupiltune.execution.dispatch import Dispatcher
-from pupiltune.execution.layout import Layout
+from pupiltune.execution.faults import Fault
 from pupiltune.execution.trial import Trial
 from pupiltune.plans.plan import Request
-from pupiltune_spaces.errors import TrainingError
+from pupiltune_trainables.job import Job
 from pupiltune_trainables.run_folder import Validation
-
-_RETRIES = 2
 
 
 class _Searcher(Searcher):
-    def __init__(self, dispatcher: Dispatcher, first: Request) -> None:
+    def __init__(self, dispatcher: Dispatcher, first: Request, assign: Callable[[Job], Assignment]) -> None:
         super().__init__()
-        self.dispatcher, self._ready = dispatcher, [first]
+        self.dispatcher, self._ready, self._assign = dispatcher, [first], assign
         self.requests: dict[str, Request] = {}
-        self.broken = False
+        self.error: Exception | None = None
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        """Tune would take an error of the driver's for the trial's, or bury it in one of its own."""
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
 
     def suggest(self, trial_id: str) -> Any:
-        if self.broken:
-            return Searcher.FINISHED
-        if request := self._ready.pop() if self._ready else self.dispatcher.take():
-            self.requests[trial_id] = request
-            return {"job": request.job}
-        return Searcher.FINISHED if self.dispatcher.idle else None
+        with self.keeping_errors():
+            if not self.error and (request := self._ready.pop() if self._ready else self.dispatcher.take()):
+                self.requests[trial_id] = request
+                return {"assignment": self._assign(request.job)}
+        if self.error:
+            self.dispatcher.wind_down()
+        return Searcher.FINISHED if self.error or self.dispatcher.idle else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        if error:
-            self.broken = True
-        else:
-            self.dispatcher.end(self.requests.pop(trial_id))
+        if not error:
+            self.end(trial_id, (result or {}).get("fault"))
+
+    def end(self, trial_id: str, fault: Fault | None) -> None:
+        with self.keeping_errors():
+            if request := self.requests.pop(trial_id, None):
+                self.dispatcher.end(request, fault)
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its searcher to resume from. A study resumes from its own folder instead."""
@@ -50,19 +65,32 @@ class _Scheduler(FIFOScheduler):
         self._searcher = searcher
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        request = self._searcher.requests[trial.trial_id]
-        stop = self._searcher.dispatcher.should_stop(request, Validation.model_validate(result))
-        return self.STOP if stop else self.CONTINUE
+        with self._searcher.keeping_errors():
+            request = self._searcher.requests[trial.trial_id]
+            if not self._searcher.dispatcher.should_stop(request, Validation.model_validate(result)):
+                return self.CONTINUE
+        return self.STOP
+
+    def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
+        self._searcher.end(trial.trial_id, Fault.lost(Path(trial.error_file).read_text()))
+
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
+        """Tune starts waiting trials in order anyway. Its own choice goes through all that ever were."""
 
 
-def run_trials(dispatcher: Dispatcher, first: Request, layout: Layout, private: bool, folder: Path) -> None:
-    searcher = _Searcher(dispatcher, first)
+def run_trials(dispatcher: Dispatcher, first: Request, assign: Callable[[Job], Assignment]) -> None:
+    searcher = _Searcher(dispatcher, first, assign)
     # A trial with several workers only waits for them, and they ask for their own resources.
-    resources = layout.worker_resources if first.job.config.train.workers == 1 else {"memory": 1.0}
-    with tempfile.TemporaryDirectory(prefix=".ray-", dir=folder, ignore_cleanup_errors=True) as scratch:
-        results = tune.Tuner(
+    on_one = first.job.config.train.workers == 1
+    resources = dispatcher.layout.worker_resources if on_one else {"memory": 1.0}
+    with (
+        ray_scratch() as scratch,
+        mock.patch.object(
+            logging.getLogger("ray.tune.tune"), "disabled", True
+        ),  # it lists retried trials as lost
+    ):
+        tune.Tuner(
             tune.with_resources(Trial, tune.PlacementGroupFactory([resources])),
-            param_space={"layout": layout, "private": private},
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=_Scheduler(searcher),
@@ -73,12 +101,8 @@ def run_trials(dispatcher: Dispatcher, first: Request, layout: Layout, private: 
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 verbose=0,
-                failure_config=tune.FailureConfig(max_failures=_RETRIES),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-        if searcher.broken:
-            cause = str(results.errors[-1]).strip()[-600:]
-            raise TrainingError(
-                f"A run broke off {_RETRIES + 1} times: {cause}\nThe same command goes on from here."
-            )
+    if searcher.error:
+        raise searcher.error

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-import tempfile
+import os
 import threading
 import uuid
 from collections.abc import Generator
@@ -10,15 +10,16 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import psutil
 import ray
 import torch.distributed as dist
 from ray.train import RunConfig, ScalingConfig
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer
 
-from pupiltune.execution.layout import Layout
+from pupiltune.execution.assignment import Assignment
+from pupiltune.execution.cluster import ray_scratch
 from pupiltune_trainables import ranks
-from pupiltune_trainables.job import Job
 from pupiltune_trainables.run_folder import Validation
 
 
@@ -52,15 +53,33 @@ class _OwnGroupConfig(TorchConfig):
         return _OwnGroupBackend
 
 
-def _work(job: Job, layout: Layout, relay: Any, meeting_file: Path | None) -> None:
-    from pupiltune_trainables.run import carry_out
+class _ClusterBackend(TorchConfig().backend_cls):  # type: ignore[misc]
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        worker_group.execute(_use_the_nodes_own_interface)
+        super().on_start(worker_group, backend_config)
 
+
+class _ClusterConfig(TorchConfig):
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _ClusterBackend
+
+
+def _use_the_nodes_own_interface() -> None:
+    """Gloo takes its address from the host's name, which Debian and Ubuntu map to loopback."""
+    own = ray.util.get_node_ip_address()
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(address.address == own for address in addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+
+
+def _work(assignment: Assignment, relay: Any, meeting_file: Path | None) -> None:
     if meeting_file:
-        rank, backend = ray.train.get_context().get_world_rank(), "nccl" if layout.gpus else "gloo"
+        context, backend = ray.train.get_context(), "nccl" if assignment.layout.gpus else "gloo"
         dist.init_process_group(
-            backend, meeting_file.as_uri(), rank=rank, world_size=job.config.train.workers
+            backend, meeting_file.as_uri(), rank=context.get_world_rank(), world_size=context.get_world_size()
         )
-    for validation in carry_out(job, layout.claim(job.config.train)):
+    for validation in assignment.carry_out():
         answer = [ray.get(relay.ask.remote(validation))] if ranks.rank() == 0 else []
         if not all(ranks.gathered(answer)):
             break
@@ -68,18 +87,18 @@ def _work(job: Job, layout: Layout, relay: Any, meeting_file: Path | None) -> No
         dist.destroy_process_group()
 
 
-def on_workers(job: Job, layout: Layout, private: bool) -> Generator[Validation, None, None]:
-    """Like `carry_out`. Closing it returns once the workers are free."""
-    relay: Any = ray.remote(num_cpus=0)(_Relay).remote()
-    with tempfile.TemporaryDirectory(
-        prefix=".ray-", dir=job.folder.path, ignore_cleanup_errors=True
-    ) as scratch:
-        work = functools.partial(_work, job, layout, relay, Path(scratch, "meeting") if private else None)
+def on_workers(assignment: Assignment) -> Generator[Validation, None, None]:
+    """Like `Assignment.carry_out`. Closing it returns once the workers are free."""
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    relay: Any = ray.remote(num_cpus=0, scheduling_strategy="DEFAULT", label_selector=here)(_Relay).remote()
+    layout, private = assignment.layout, assignment.private
+    with ray_scratch() as scratch:
+        work = functools.partial(_work, assignment, relay, Path(scratch, "meeting") if private else None)
         trainer = TorchTrainer(
             lambda: work(),
-            torch_config=_OwnGroupConfig() if private else TorchConfig(),
+            torch_config=_OwnGroupConfig() if private else _ClusterConfig(),
             scaling_config=ScalingConfig(
-                num_workers=job.config.train.workers,
+                num_workers=assignment.job.config.train.workers,
                 use_gpu=bool(layout.gpus),
                 resources_per_worker=layout.worker_resources,
             ),

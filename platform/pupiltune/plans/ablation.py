@@ -13,9 +13,10 @@ from pupiltune_analysis.results import Row, TablePlan
 from pupiltune_spaces.ablation_rows import ConfigRow, RowMaker
 from pupiltune_spaces.config import Config
 from pupiltune_spaces.errors import InputError, suggest
+from pupiltune_spaces.keys import differences
 from pupiltune_spaces.study import Study
 from pupiltune_trainables.data.selection import select_frames
-from pupiltune_trainables.job import HeldOut, Job
+from pupiltune_trainables.job import HeldOut, Job, identity
 
 
 @dataclass
@@ -120,9 +121,32 @@ class Ablation:
         return frames
 
 
+def _check_that_it_only_grew(ablation: Ablation, earlier: StudyRecord) -> None:
+    """Otherwise the new tables would replace the old ones, and leave out runs that were trained for them."""
+    dropped = (
+        ablation.folder.run(entry.run) for entry in earlier.entries if entry.run not in ablation.requests
+    )
+    for record in (folder.record() for folder in dropped if folder.record_file.exists()):
+        if record.step and record.status != "failed":
+            nearest = min(
+                (differences(record.identity, identity(job.config, job.dataset)) for job in ablation.jobs()),
+                key=len,
+            )
+            raise InputError(
+                "\n  ".join(
+                    [
+                        f"{ablation.folder.path} holds another study, whose run {record.id} this one lacks:",
+                        *nearest[:8],
+                        "An ablation can only grow, by seeds, levels and tables. Choose a new --out.",
+                    ]
+                )
+            )
+
+
 class AblationPlan(Plan):
     def __init__(self, ablation: Ablation, record: StudyRecord) -> None:
         super().__init__(ablation.folder, record)
+        _check_that_it_only_grew(ablation, record)
         # Seed by seed, so that the report of an unfinished study has every row.
         self._queue = deque(sorted(ablation.requests.values(), key=lambda request: request.entry.seed))
         self._steps = {

@@ -9,7 +9,9 @@ from pupiltune.inputs import Datasets
 from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_spaces.config import Config
 from pupiltune_trainables.job import HeldOut, Job, run_id
-from pupiltune_trainables.run_folder import Validation
+from pupiltune_trainables.run_folder import RunRecord, Validation
+
+_SECONDS_BETWEEN_SAVES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class Plan(ABC):
     def should_stop(self, request: Request, validation: Validation) -> bool:
         return False
 
-    def on_end(self, request: Request) -> None:  # noqa: B027
+    def on_end(self, request: Request, record: RunRecord) -> None:  # noqa: B027
         """The request's run is complete, pruned or failed."""
 
     def seconds_allowed(self) -> float:
@@ -49,6 +51,11 @@ class Plan(ABC):
 
     def seconds_spent(self) -> float:
         return time.monotonic() - self._began
+
+    def save_now_and_then(self) -> None:
+        """For the time spent, which is all that changes when a run ends."""
+        if self.seconds_spent() - self.record.seconds > _SECONDS_BETWEEN_SAVES:
+            self.save()
 
     def save(self) -> None:
         self.record.seconds = self.seconds_spent()

@@ -12,7 +12,7 @@ from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_analysis.results import Row, TablePlan
 from pupiltune_spaces.config import Config
 from pupiltune_spaces.study import Study
-from pupiltune_trainables.run_folder import Validation
+from pupiltune_trainables.run_folder import RunRecord, Validation
 
 
 def first_rung(study: Study) -> float:
@@ -36,6 +36,7 @@ class SearchPlan(Plan):
         self._study, self._datasets, self._slots = study, datasets, slots
         self.arms = {base.method.name: self._arm(base) for base in study.search_bases()}
         self._searching = True
+        self._listed = {entry.model_dump_json() for entry in record.entries}
         self._queue: deque[Request] = deque()
         self._later_stages = self._stages()
 
@@ -54,7 +55,7 @@ class SearchPlan(Plan):
         earlier = [
             e.values for e in self.record.entries if (e.stage, e.method) == ("search", base.method.name)
         ]
-        return Arm(base, sampler, earlier + starts[len(earlier) :], replayed=len(earlier))
+        return Arm(base, sampler, earlier + starts[len(earlier) :], replayed=len(earlier), top=search.top)
 
     def next_request(self, idle: bool) -> Request | None:
         if self._searching and (arms := [arm for arm in self.arms.values() if self._may_ask(arm)]):
@@ -71,9 +72,9 @@ class SearchPlan(Plan):
         sampler, steps = self.arms[request.entry.method].sampler, request.job.config.train.steps
         return sampler.should_stop(request.entry.number, validation.step, steps, validation.val_dice)
 
-    def on_end(self, request: Request) -> None:
+    def on_end(self, request: Request, record: RunRecord) -> None:
         if request.entry.stage == "search":
-            self.arms[request.entry.method].tell(request)
+            self.arms[request.entry.method].tell(request, record)
 
     def steps_to_come(self) -> float:
         search, runs = self._study.search, float(sum(not request.job.tests for request in list(self._queue)))
@@ -104,7 +105,7 @@ class SearchPlan(Plan):
     def _trial(self, arm: Arm) -> Request:
         number, values = arm.ask()
         request = self._request(arm, arm.base.changed(values), values, number)
-        arm.runs.append(request.entry.run)
+        arm.add_run(request.entry.run)
         return request
 
     def _request(
@@ -119,7 +120,8 @@ class SearchPlan(Plan):
             seed=config.train.seed,
             values=values,
         )
-        if entry not in self.record.entries:
+        if (listing := entry.model_dump_json()) not in self._listed:
+            self._listed.add(listing)
             self.record.entries.append(entry)
             self.save()
         return Request(entry, job)
@@ -127,7 +129,7 @@ class SearchPlan(Plan):
     def _stages(self) -> Iterator[list[Request]]:
         """What follows the trials. Each stage begins when the one before has ended."""
         for arm in self.arms.values():
-            arm.finalists = [self._finalist(arm, trial) for trial in arm.best_trials(self._study.search.top)]
+            arm.finalists = [self._finalist(arm, trial) for trial in arm.best_trials()]
         finalists = [finalist for arm in self.arms.values() for finalist in arm.finalists]
         self.record.tables = [
             TablePlan(name="Finalists", split="val", rows=list(map(_finalist_row, finalists)))

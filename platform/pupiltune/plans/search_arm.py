@@ -1,7 +1,6 @@
 """One method's part of a search: its trials, its finalists and its choice."""
 
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
 from pupiltune.plans.plan import Request
@@ -36,9 +35,15 @@ class Arm:
     given: list[dict[str, Any]]
     """The values of the first trials: those of an earlier sitting, then the study's starting points."""
     replayed: int
-    runs: list[str] = field(default_factory=list)
-    """The run of each trial so far."""
-    complete: dict[str, tuple[RunRecord, Request]] = field(default_factory=dict)
+    top: int
+    asked: int = 0
+    runs: set[str] = field(default_factory=set)
+    repeats: int = 0
+    """How many trials in a row have drawn the settings of an earlier one."""
+    complete: set[str] = field(default_factory=set)
+    seconds: float = 0.0
+    """Of the complete runs."""
+    leaders: list[tuple[float, Request]] = field(default_factory=list)
     finalists: list[Finalist] = field(default_factory=list)
 
     @property
@@ -46,32 +51,37 @@ class Arm:
         return self.base.method.name
 
     @property
-    def asked(self) -> int:
-        return len(self.runs)
-
-    @property
     def is_exhausted(self) -> bool:
         """A space of a few choices soon gives nothing but repeats."""
-        return not self.sampler.space or set(self.runs[-_MOST_REPEATS:]) <= set(self.runs[:-_MOST_REPEATS])
+        return not self.sampler.space or self.repeats >= _MOST_REPEATS
 
     def ask(self) -> tuple[int, dict[str, Any]]:
         return self.sampler.ask(self.given[self.asked] if self.asked < len(self.given) else {})
 
-    def tell(self, request: Request) -> None:
+    def add_run(self, run: str) -> None:
+        self.asked += 1
+        self.repeats = self.repeats + 1 if run in self.runs else 0
+        self.runs.add(run)
+
+    def tell(self, request: Request, record: RunRecord) -> None:
+        """Only the leading trials keep their models."""
         assert request.entry.number is not None
-        record = request.job.folder.record()
         self.sampler.tell(request.entry.number, record)
-        if record.status == "complete":
-            self.complete.setdefault(record.id, (record, request))
+        if record.status == "pruned":
+            request.job.folder.discard_model()
+        if record.status == "complete" and record.id not in self.complete:
+            self.complete.add(record.id)
+            self.seconds += record.seconds
+            self.leaders.append((record.val_dice or 0, request))
+            self.leaders.sort(key=lambda pair: (-pair[0], pair[1].entry.number))
+            if len(self.leaders) > self.top:
+                self.leaders.pop()[1].job.folder.discard_model()
 
     def seconds_per_run(self) -> float:
-        return fmean([record.seconds for record, _ in self.complete.values()] or [0])
+        return self.seconds / max(1, len(self.complete))
 
-    def best_trials(self, count: int) -> list[Request]:
-        ranked = sorted(
-            self.complete.values(), key=lambda pair: (-(pair[0].val_dice or 0), pair[1].entry.number)
-        )
-        return [request for _, request in ranked[:count]]
+    def best_trials(self) -> list[Request]:
+        return [request for _, request in self.leaders]
 
     def choice(self) -> Finalist | None:
         return max(

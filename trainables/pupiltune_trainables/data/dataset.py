@@ -65,7 +65,7 @@ def _check_labels_first(
 
 
 @lru_cache(maxsize=_OPEN_SHARDS)
-def _shard_pixels(path: str, height: int, width: int) -> np.ndarray:
+def _shard_pixels(path: Path, height: int, width: int) -> np.ndarray:
     return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, height, width, 3)
 
 
@@ -79,28 +79,31 @@ class Dataset:
         self.digest = digest
         self.shape = settings.shape
         self._settings, self._key = settings, key
-        self._cache = pack_folder()
         self._fitting = Fitting(settings.shape, settings.fit == "pad")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: vars(self)[name] for name in ("digest", "shape", "_settings", "_key", "_cache", "_fitting")
-        }
+        return {name: vars(self)[name] for name in ("digest", "shape", "_settings", "_key", "_fitting")}
 
     def __len__(self) -> int:
         return len(self.layout)
 
     @cached_property
     def _folder(self) -> Path:
-        """On another machine, or once the cache is deleted, the data is packed again."""
-        if not index.is_whole(self._cache / self._key):
+        """If the cache was deleted, the data is packed again."""
+        if not index.is_whole(pack_folder() / self._key):
             again = open_dataset(self._settings)
             if again.digest != self.digest:
                 raise InputError(
                     f"The data in {self._settings.path} has changed since the study began. Start anew."
                 )
-            self._cache, self._key = again._cache, again._key
-        return self._cache / self._key
+            self._key = again._key
+        return pack_folder() / self._key
+
+    @cached_property
+    def cached_files(self) -> list[Path]:
+        """All that a run reads, in an order in which another machine can safely copy it."""
+        shards = [self._folder.with_name(f"{key}.pixels") for key in self._about["shards"]]
+        return shards + [self._folder / name for name in index.FILES]
 
     @cached_property
     def _about(self) -> dict[str, Any]:
@@ -133,11 +136,11 @@ class Dataset:
 
     def images(self, rows: np.ndarray) -> np.ndarray:
         """uint8 [rows, height, width, 3]."""
-        gathered, keys = np.empty((len(rows), *self.shape, 3), np.uint8), self._about["shards"]
+        gathered, shards = np.empty((len(rows), *self.shape, 3), np.uint8), self.cached_files
         for at, (shard, slot) in enumerate(
             self.layout[["shard", "slot"]][np.asarray(rows, np.intp)].tolist()
         ):
-            gathered[at] = _shard_pixels(f"{self._cache}/{keys[shard]}.pixels", *self.shape)[slot]
+            gathered[at] = _shard_pixels(shards[shard], *self.shape)[slot]
         return gathered
 
     def masks(self, rows: np.ndarray) -> np.ndarray:

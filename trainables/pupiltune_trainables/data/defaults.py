@@ -1,11 +1,11 @@
 """A folder's own `dataset.yaml`."""
 
-from pathlib import Path
 from typing import Any
 
 from pupiltune_spaces.data import DataSettings, Source
 from pupiltune_spaces.files import read_yaml
 from pupiltune_spaces.loading import anchored
+from pupiltune_spaces.places import Place, resolved
 from pupiltune_spaces.validation import validated
 
 
@@ -20,9 +20,9 @@ def with_dataset_yaml(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fill(given: dict[str, Any], schema: type[Source]) -> dict[str, Any]:
-    if not isinstance(given.get("path"), str | Path):
+    if not isinstance(given.get("path"), str | Place):
         return dict(given)
-    folder = Path(given["path"]).expanduser()
+    folder = resolved(given["path"])
     if not (file := folder / "dataset.yaml").is_file():
         return dict(given)
     own = read_yaml(file)

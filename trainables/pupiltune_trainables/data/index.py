@@ -19,7 +19,7 @@ from pupiltune_trainables.data.pack import Shard, write_arrow
 from pupiltune_trainables.data.scan import Scan
 
 SPLIT_CODES = (*SPLITS, KEPT_OUT)
-_FILES = ("frames.arrow", "layout.npy", "labels.runs", "about.json")
+FILES = ("frames.arrow", "layout.npy", "labels.runs", "about.json")
 _SELECTION_KEYS = {"path", "labeled", "unlabeled", "folds", "fold", "weight"}
 
 
@@ -51,7 +51,7 @@ def key(scans: list[Scan], shards: list[Shard], settings: DataSettings, findings
 
 
 def is_whole(folder: Path) -> bool:
-    return all((folder / name).exists() for name in _FILES)
+    return all((folder / name).exists() for name in FILES)
 
 
 def build(

@@ -17,6 +17,7 @@ from pupiltune_trainables.data.formats import folders, images
 from pupiltune_trainables.data.formats.reading import reading
 from pupiltune_trainables.data.items import TEST, Frame, Item, ending, stem
 from pupiltune_trainables.data.layers import IGNORE, Canvas, Layer
+from pupiltune_trainables.data.mirror import local_folder
 from pupiltune_trainables.data.scan import Scan
 from pupiltune_trainables.data.tree import Tree
 
@@ -35,7 +36,7 @@ class MaskFolders:
     def __init__(self, predictions: Path, settings: DataSettings) -> None:
         assert settings.path
         self._settings, findings = settings, Findings()
-        labels, predicted = _masks(settings.path, findings), _masks(predictions, findings)
+        labels, predicted = _masks(local_folder(settings.path), findings), _masks(predictions, findings)
         self._pairs: list[_Pair] = []
         self._censuses = Census(), Census()
         for name, item in labels.items():

@@ -12,6 +12,7 @@ from pupiltune_trainables.data.annotations import AnnotationFiles
 from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.formats import folders, manifest
 from pupiltune_trainables.data.items import POOL, Item, ending, stem
+from pupiltune_trainables.data.mirror import local_folder
 from pupiltune_trainables.data.tree import Tree
 
 _PAPERWORK = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|dataset\.yaml|meta\.json|key_id_map\.json)$")
@@ -27,7 +28,7 @@ class Scan:
 
 def scan(source: Source, findings: Findings) -> Scan:
     assert source.path is not None
-    root = source.path.expanduser().resolve()
+    root = local_folder(source.path)
     if not root.is_dir():
         raise InputError(f"The data folder {source.path} is not a folder that exists. Check the path.")
     tree = Tree(root, findings)

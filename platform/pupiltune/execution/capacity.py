@@ -1,0 +1,54 @@
+"""The nodes that a cluster has, and those that its autoscaler may add."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+
+from pupiltune.execution.layout import Node
+from pupiltune_spaces.files import read_yaml
+
+
+def _node(resources: Mapping[str, float]) -> Node:
+    return Node(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)))
+
+
+def live_nodes() -> list[Node]:
+    return [_node(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def possible_nodes() -> list[Node]:
+    live = live_nodes()
+    if not (config := _autoscaler_config()):
+        return live
+    head = next(
+        _node(node["Resources"]) for node in ray.nodes() if "node:__internal_head__" in node["Resources"]
+    )
+    return max(
+        live, grown(config, head), key=lambda nodes: (sum(n.gpus for n in nodes), sum(n.cpus for n in nodes))
+    )
+
+
+def grown(config: Mapping[str, Any], head: Node) -> list[Node]:
+    """At its largest. A lab's machines tell their size only once they have joined, and count like the head."""
+    most = config.get("max_workers", 0)
+    workers = [
+        _node(kind["resources"]) if kind.get("resources") else head
+        for kind in config.get("available_node_types", {}).values()
+        for _ in range(min(most, kind.get("max_workers", most)))
+    ]
+    return [head, *sorted(workers, key=lambda node: (node.gpus, node.cpus), reverse=True)[:most]]
+
+
+def _autoscaler_config() -> dict[str, Any]:
+    """Ray has no call for it. The autoscaler runs on the head, with the file as an argument."""
+    port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
+    for process in psutil.process_iter(["cmdline"]):
+        options = dict(word.partition("=")[::2] for word in process.info["cmdline"] or [])
+        if (file := options.get("--autoscaling-config")) and options.get("--gcs-address", "").endswith(
+            f":{port}"
+        ):
+            return read_yaml(Path(file).expanduser())
+    return {}

@@ -1,0 +1,140 @@
+"""Where a file lies: on a disk, or in an S3 bucket."""
+
+import fnmatch
+import functools
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+from pydantic import PlainSerializer, PlainValidator
+
+from pupiltune_spaces.errors import InputError
+
+if TYPE_CHECKING:
+    from pyarrow import fs
+
+
+@functools.cache
+def _store(bucket: str) -> "fs.FileSystem":
+    from pyarrow import fs
+
+    return fs.FileSystem.from_uri(f"s3://{bucket}")[0]
+
+
+@dataclass(frozen=True)
+class BucketPath:
+    """The part of `Path` that studies use, through pyarrow. A failed request is an OSError."""
+
+    key: str
+    """The bucket's name, and the path in it."""
+
+    def __str__(self) -> str:
+        return f"s3://{self.key}"
+
+    def __truediv__(self, name: str) -> "BucketPath":
+        return BucketPath(posixpath.normpath(f"{self.key}/{name}"))
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.key)
+
+    @property
+    def suffix(self) -> str:
+        return posixpath.splitext(self.key)[1]
+
+    @property
+    def parent(self) -> "BucketPath":
+        return BucketPath(posixpath.dirname(self.key) or self.key)
+
+    @property
+    def store(self) -> "fs.FileSystem":
+        return _store(self.key.partition("/")[0])
+
+    def is_file(self) -> bool:
+        return self.store.get_file_info(self.key).is_file
+
+    def is_dir(self) -> bool:
+        return self.store.get_file_info(self.key).type.name == "Directory"
+
+    def exists(self) -> bool:
+        return self.store.get_file_info(self.key).type.name != "NotFound"
+
+    def listing(self, *, recursive: bool = False) -> list["fs.FileInfo"]:
+        from pyarrow import fs
+
+        return self.store.get_file_info(fs.FileSelector(self.key, allow_not_found=True, recursive=recursive))
+
+    def glob(self, pattern: str) -> list["BucketPath"]:
+        """Only names directly in this folder."""
+        return [BucketPath(at.path) for at in self.listing() if fnmatch.fnmatchcase(at.base_name, pattern)]
+
+    def read_bytes(self) -> bytes:
+        # pyarrow asks for the size and then for that many bytes, so it would cut short a file replaced in between.
+        for _ in range(10):
+            before = self.store.open_input_file(self.key)
+            try:
+                content = before.read()
+            except OSError:
+                if self._version() == before.metadata()["ETag"]:
+                    raise
+            else:
+                if self._version() == before.metadata()["ETag"]:
+                    return content
+        raise OSError(f"{self} keeps changing while it is read")
+
+    def _version(self) -> bytes:
+        return self.store.open_input_file(self.key).metadata()["ETag"]
+
+    def unlink(self, *, missing_ok: bool = False) -> None:
+        if not missing_ok or self.is_file():
+            self.store.delete_file(self.key)
+
+    def upload(self, file: Path) -> None:
+        """The object appears whole, or not at all."""
+        from pyarrow import fs
+
+        fs.copy_files(str(file.absolute()), self.key, destination_filesystem=self.store, chunk_size=2**23)
+
+    def download(self, file: Path) -> None:
+        from pyarrow import fs
+
+        fs.copy_files(self.key, str(file.absolute()), source_filesystem=self.store, chunk_size=2**23)
+
+
+Place: TypeAlias = Path | BucketPath
+
+
+def locate(given: str | Place) -> Place:
+    # `Path` makes one slash of the two.
+    if not (uri := re.fullmatch(r"(?is)(s3(?=:/)|[a-z][a-z0-9+]+(?=://)):/+(.*)", str(given))):
+        return Path(str(given))
+    scheme, bucket = uri[1].lower(), uri[2].partition("/")[0]
+    if scheme != "s3":
+        raise InputError(f"{scheme}:// cannot be used. Give a path, or s3://BUCKET/FOLDER.")
+    if not re.fullmatch(r"[\w.-]+", bucket) or "?" in uri[2]:
+        raise InputError(
+            "An s3:// address must be s3://BUCKET/FOLDER, without keys or options, since it is stored and shown. "
+            "Set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL instead."
+        )
+    return BucketPath(posixpath.normpath(uri[2]))
+
+
+def resolved(given: str | Place, start: Place | None = None) -> Place:
+    """Absolute. A relative path counts from `start`, or else from the current folder."""
+    place = locate(given)
+    if isinstance(place, Path):
+        place = place.expanduser()
+        if start and not place.is_absolute():
+            place = start / place.as_posix()
+    return place.resolve() if isinstance(place, Path) else place
+
+
+def _from_setting(given: Any) -> Place:
+    if not isinstance(given, str | Path | BucketPath):
+        raise ValueError("a folder must be a path, or s3://BUCKET/FOLDER")
+    return locate(given)
+
+
+PlaceSetting: TypeAlias = Annotated[Place, PlainValidator(_from_setting), PlainSerializer(str)]
