@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pupiltune.commands.ablate import ablate as ablate
     from pupiltune.commands.compare import compare as compare
+    from pupiltune.commands.dashboard import dashboard as dashboard
     from pupiltune.commands.data_check import data_check as data_check
     from pupiltune.commands.demo import demo as demo
     from pupiltune.commands.evaluate import evaluate as evaluate
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from pupiltune.commands.report import report as report
     from pupiltune.commands.score import score as score
     from pupiltune.commands.search import search as search
+    from pupiltune.commands.status import status as status
     from pupiltune.commands.train import train as train
     from pupiltune_spaces.errors import InputError as InputError
     from pupiltune_spaces.errors import TrainingError as TrainingError
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 _COMMANDS = (
     "ablate",
     "compare",
+    "dashboard",
     "data_check",
     "demo",
     "evaluate",
@@ -31,6 +34,7 @@ _COMMANDS = (
     "report",
     "score",
     "search",
+    "status",
     "train",
 )
 # Imported on first use: torch and Ray take seconds, and most commands need neither.

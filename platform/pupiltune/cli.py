@@ -106,6 +106,23 @@ def check(
 
 
 @app.command
+def status(folder: str, /) -> None:
+    """Show where a study or a run stands."""
+    pupiltune.status(folder)
+
+
+@app.command
+def dashboard(
+    folder: str,
+    /,
+    *,
+    port: Annotated[int, Parameter(help="TensorBoard's port. Optuna's is the next.")] = 6006,
+) -> None:
+    """Serve TensorBoard and optuna-dashboard on loopback, for a running or finished study."""
+    pupiltune.dashboard(folder, port=port)
+
+
+@app.command
 def report(folder: str, /, *, shareable: Shareable = False) -> None:
     """Rebuild a study's report and tables, also while it runs."""
     print(pupiltune.report(folder, shareable=shareable))

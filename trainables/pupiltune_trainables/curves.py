@@ -6,7 +6,7 @@ from typing import SupportsFloat
 
 import pyarrow as pa
 
-from pupiltune_analysis.grid import MACRO, ScoreGrid
+from pupiltune_analysis.grid import ScoreGrid
 from pupiltune_trainables.run_folder import Point
 
 _MOST_POINTS = 200
@@ -36,7 +36,6 @@ class Plotter:
     def add_validation(self, step: int, scores: pa.Table, *, per_volume: bool, seconds: float) -> None:
         grid = ScoreGrid.of(scores, per_volume=per_volume)
         dice = {f"class dice/{name}": grid.by_seed("dice", name) for name in grid.classes}
-        dice["validation/macro dice"] = grid.by_seed("dice", MACRO)
         values = {name: float(means.mean()) for name, means in dice.items() if means.size}
         self.points.append(Point(step=step, time=time.time(), values=values))
         self._began += seconds

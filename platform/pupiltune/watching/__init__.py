@@ -1,0 +1,1 @@
+"""Shows a study, running or finished, from its folder alone."""
