@@ -4,9 +4,8 @@ import pyarrow.compute as pc
 from rich import box
 from rich.table import Table
 
-from pupiltune.console import console, duration, say
+from pupiltune.console import console, describe, duration, say
 from pupiltune.execution.layout import Layout
-from pupiltune.live import describe
 from pupiltune.plans.ablation import Ablation
 from pupiltune_analysis.power import detection_rate
 from pupiltune_trainables.job import Job

@@ -13,18 +13,10 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from pupiltune.console import console, duration, say
-from pupiltune_spaces.keys import short_name
+from pupiltune.console import console, describe, duration, say
 from pupiltune_trainables.run_folder import RunFolder, RunRecord
 
 _ENDED_ROWS = 8
-
-
-def describe(values: Mapping[str, Any]) -> str:
-    def short(value: Any) -> str:
-        return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-    return " ".join(f"{short_name(key)}={short(value)}" for key, value in values.items())
 
 
 @dataclass

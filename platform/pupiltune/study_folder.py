@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
+from pupiltune.console import describe
 from pupiltune_analysis.results import TablePlan
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.keys import differences
@@ -37,8 +38,9 @@ class Entry(BaseModel):
     def title(self) -> str:
         if self.number is not None:
             return f"{self.method}, trial {self.number}"
-        role, fold = " finalist," * (self.stage == "confirm"), f", fold {self.fold}" * (self.fold is not None)
-        return f"{self.method},{role} seed {self.seed}{fold}"
+        role = "finalist" if self.stage == "confirm" else describe(self.values)
+        fold = "" if self.fold is None else f"fold {self.fold}"
+        return ", ".join(filter(None, [self.method, role, f"seed {self.seed}", fold]))
 
 
 class StudyRecord(Record):

@@ -3,12 +3,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from pupiltune.commands.report import conclude
-from pupiltune.console import say
+from pupiltune.console import describe, say
 from pupiltune.execution.cluster import Cluster
 from pupiltune.execution.executor import execute
 from pupiltune.folders import claimed
 from pupiltune.inputs import Datasets, load_study
-from pupiltune.live import describe
 from pupiltune.plans.search import SearchPlan
 from pupiltune.preflight import check_frames, check_networks, fold_notes
 from pupiltune.study_folder import StudyFolder

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from rich import box
 from rich.table import Column, Table
 
-from pupiltune.console import console, duration, say
+from pupiltune.console import console, describe, duration, say
 from pupiltune.lease import Holder, holder_of
-from pupiltune.live import describe
 from pupiltune.watching.view import RunView, StudyView
 from pupiltune_spaces.places import Place, locate
 

@@ -43,7 +43,8 @@ class Dispatcher:
                 self._plan.should_stop(request, validation)
             if not is_done:
                 self._running[request] = passed[-1].step if passed else 0
-                self._board.start(_title(request), request.entry.values, job.folder, record)
+                settings = {} if request.entry.stage == "ablation" else request.entry.values
+                self._board.start(_title(request), settings, job.folder, record)
                 return request
             self._ended(request, record)
         return None

@@ -29,13 +29,9 @@ class Fault:
     @classmethod
     def lost(cls, report: str) -> Self:
         if "low on memory" in report:
-            return cls(
-                "process", "Its node ran out of memory. Lower train.batch_size, or raise train.threads"
-            )
-        last_line = report.strip().rpartition("\n")[2]
-        return cls(
-            "process", f"Its process was lost, as when memory runs out or a node goes: {last_line:.300}"
-        )
+            return cls("process", "Its node ran out of memory. Lower train.batch_size, or run fewer at once.")
+        gist = report.strip().rpartition("\n")[2].partition(". ")[0]
+        return cls("process", f"Its process was lost, as when memory runs out or a node goes ({gist:.200}).")
 
 
 _LOST = ("ray.exceptions.", "HealthCheck", "WorkerGroupStartup", "torch.distributed.Dist", "AcceleratorError")

@@ -28,7 +28,7 @@ class EventFiles:
         if self._seen.get(record.id) == (record.step, record.status):
             return
         written = self._written.setdefault(record.id, {})
-        name = re.sub(r"[^\w-]+", " ", f"{run.entry.title} {record.id[:6]}")
+        name = re.sub(r"[^\w.=-]+", " ", f"{run.entry.title:.60} {record.id[:6]}")
         (folder := self._folder / name).mkdir(exist_ok=True)
         with (folder / "events.out.tfevents").open("ab") as file:
             for event in _events(run, written):
