@@ -1,6 +1,6 @@
 """A study ends the same, whatever broke on the way."""
 
-import contextlib
+import shutil
 import time
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def outcome(out):
     )
 
 
-def test_a_killed_search_resumes_to_the_results_of_an_unbroken_one(videos, tmp_path):
+def test_a_killed_search_resumes_to_the_results_of_an_unbroken_one(videos, tmp_path, monkeypatch):
     values = ONE_BY_ONE | {"train.steps": 12, "search.trials": 6, "search.top": 1, "study.seeds": 1}
     search = psutil.Popen(
         command("search", "supervised", "--data", videos, "--out", tmp_path / "broken", values=values)
@@ -33,19 +33,24 @@ def test_a_killed_search_resumes_to_the_results_of_an_unbroken_one(videos, tmp_p
         assert search.poll() is None
         time.sleep(0.01)
     children = search.children(recursive=True)
-    agents = [child for child in children if child.name().endswith("Agent")]
     search.kill()
-    _, alive = psutil.wait_procs([search, *set(children) - set(agents)], timeout=60)
+    _, alive = psutil.wait_procs([search, *children], timeout=30)
     assert [process.name() for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
-    for agent in agents:  # Ray's own, which would take another minute to give up
-        with contextlib.suppress(psutil.NoSuchProcess):
-            agent.kill()
     assert not (tmp_path / "broken/best.yaml").exists()
+    # As on another machine: the study, the data and the cache all lie elsewhere.
+    (tmp_path / "broken").rename(tmp_path / "moved")
+    data = shutil.copytree(videos, tmp_path / "data")
+    monkeypatch.setenv("PUPILTUNE_CACHE", str(tmp_path / "cache"))
     with Cluster(None) as cluster:
         cluster.start()
-        for name in ("broken", "unbroken"):
-            pupiltune.search("supervised", data=videos, out=tmp_path / name, overrides=values)
-    assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
+        for name in ("moved", "unbroken"):
+            pupiltune.search("supervised", data=data, out=tmp_path / name, overrides=values)
+    assert outcome(tmp_path / "moved") == outcome(tmp_path / "unbroken")
+    trials = outcome(tmp_path / "moved")[0].to_pylist()
+    complete = [trial for trial in trials if (trial["stage"], trial["status"]) == ("search", "complete")]
+    kept = [max(complete, key=lambda trial: trial["val_dice"]), trials[-1]]
+    assert len(complete) > 1
+    assert {file.parent.name for file in tmp_path.glob("moved/runs/*/weights.*")} == {t["run"] for t in kept}
 
 
 def test_a_users_method_that_ran_out_of_memory_is_recorded_and_resumes_next_time(

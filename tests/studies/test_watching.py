@@ -85,7 +85,7 @@ def test_rays_dashboard_is_named_and_opens_with_its_token(live):
     with pytest.raises(urllib.error.HTTPError, match="401"):
         direct.open(f"{address}/api/v0/actors")
     token = {"Authorization": f"Bearer {Path(file).read_text()}"}
-    assert b"Trial" in direct.open(urllib.request.Request(f"{address}/api/v0/actors", headers=token)).read()
+    assert b"ALIVE" in direct.open(urllib.request.Request(f"{address}/api/v0/actors", headers=token)).read()
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
@@ -123,9 +123,10 @@ def test_a_browser_shows_both_dashboards_and_follows_the_study(live):
         page.goto(f"{board}/?tagFilter=median|lambda#timeseries")
         page.wait_for_selector("scalar-card line-chart")
         page.wait_for_function("[...document.querySelectorAll('image-card img')].some(i => i.naturalWidth)")
-        page.goto(f"{live.addresses['Optuna']}/dashboard/studies/0/trialTable")
-        page.wait_for_selector("td >> text=Running")
-        assert f"{first.val_dice}"[:6] in page.inner_text("tbody")
+        page.goto(f"{live.addresses['Optuna']}/dashboard/studies/0/trials")
+        page.wait_for_selector("text=Running")
+        assert f"{first.val_dice}"[:6] in page.inner_text("body")
+        assert page.request.delete(f"{live.addresses['Optuna']}/api/studies/0").status == 405
         assert [url for url in requests if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []
 
 
@@ -135,7 +136,8 @@ def test_the_pages_answer_neither_another_site_nor_another_user(live):
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(urllib.request.Request(address, headers={"Host": "site.example"}))
         if sys.platform == "linux" and os.geteuid() == 0:
-            ask = f"exec 3<>/dev/tcp/127.0.0.1/{address.rpartition(':')[2]}; printf 'GET / HTTP/1.0\\nHost: localhost\\n\\n' >&3; head -1 <&3"
+            port, request = address.rpartition(":")[2], r"GET / HTTP/1.0\nHost: localhost\n\n"
+            ask = f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf '{request}' >&3; head -1 <&3"
             answers = [
                 subprocess.run(["bash", "-c", ask], user=user, cwd="/", capture_output=True)
                 for user in (0, 65534)

@@ -2,9 +2,10 @@
 
 import logging
 import tempfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from wsgiref.types import WSGIApplication
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import optuna_dashboard
 from tensorboard import assets, program
@@ -32,8 +33,15 @@ class Pages(ExitStack):
     def serve(self, port: int) -> dict[str, str]:
         """Returns each page's address."""
         tensorboard = self.enter_context(serving(_tensorboard(self._logs), port))
-        trials = self.enter_context(serving(lambda *request: self._optuna(*request), port and port + 1))
+        trials = self.enter_context(serving(self._read_only_optuna, port and port + 1))
         return {"TensorBoard": tensorboard, "Optuna": trials}
+
+    def _read_only_optuna(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        """A note or a change would seem to be kept, and be gone at the next refresh."""
+        if request["REQUEST_METHOD"] == "GET":
+            return self._optuna(request, respond)
+        respond("405 Method Not Allowed", [("Content-Type", "application/json")])
+        return [b'{"reason": "This page only shows the study, and stores nothing."}']
 
     def refresh(self) -> None:
         self._view.refresh()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pupiltune_spaces.data import DataSettings, Source
+from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import read_yaml
 from pupiltune_spaces.loading import anchored
 from pupiltune_spaces.places import Place, resolved
@@ -23,9 +24,14 @@ def _fill(given: dict[str, Any], schema: type[Source]) -> dict[str, Any]:
     if not isinstance(given.get("path"), str | Place):
         return dict(given)
     folder = resolved(given["path"])
-    if not (file := folder / "dataset.yaml").is_file():
-        return dict(given)
-    own = read_yaml(file)
+    try:
+        if not (file := folder / "dataset.yaml").is_file():
+            return dict(given)
+        own = read_yaml(file)
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be read: {error}\nCheck its permissions, and for a bucket the AWS_* variables."
+        ) from None
     own = own["data"] if own.keys() == {"data"} and isinstance(own["data"], dict) else own
     own.pop("path", None)  # the file speaks of the folder that it lies in
     own = anchored({"data": own}, folder)["data"]
