@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Runs a pupiltune command until it ends, through as many time limits as that takes. See docs/slurm.md.
+#
+#   sbatch slurm/study.sbatch search mean-teacher --data frames --out runs/search
+#
+# Options given to sbatch override these.
+#SBATCH --job-name=pupiltune
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=8
+#SBATCH --gres=gpu:1
+#SBATCH --mem=32G
+#SBATCH --time=12:00:00
+#SBATCH --signal=B:USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+
+# A shared disk, so that weights fetched beforehand are there and a requeued job need not pack the data again.
+export PUPILTUNE_CACHE=${PUPILTUNE_CACHE:-${SCRATCH:+$SCRATCH/pupiltune-cache}}
+
+# The value of one field, such as `src` or `dev`, of this node's route to another.
+route_to() {
+  ip route get "$(getent ahostsv4 "$1" | awk '{print $1; exit}')" | grep -oP "$2 \K\S+"
+}
+
+# One node of a Ray cluster. Addresses come from the route to a peer, since a node's own name can map to 127.0.1.1.
+ray_node() {
+  local peer=$1
+  shift
+  GLOO_SOCKET_IFNAME=$(route_to "$peer" dev) exec ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" \
+    --node-ip-address="$(route_to "$peer" src)" "$@"
+}
+
+# Slurm ends these steps with the job.
+start_ray_on_every_node() {
+  local nodes home
+  mapfile -t nodes < <(scontrol show hostnames)
+  RAY_ADDRESS=$(route_to "${nodes[1]}" src):6379
+  RAY_AUTH_TOKEN=$(head -c 32 /dev/urandom | sha256sum | cut -c -64)
+  export RAY_ADDRESS RAY_AUTH_TOKEN RAY_AUTH_MODE=token SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+  export -f route_to ray_node
+
+  # Without this file in its home, Ray's head asks the clouds' metadata addresses where it runs.
+  home=$(mktemp -d)
+  echo '{}' >"$home/ray_bootstrap_config.yaml"
+  # It also sends one report with usage statistics off, unless the report's URL is not one.
+  srun --nodes=1 --ntasks=1 --nodelist="${nodes[0]}" \
+    env HOME="$home" PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}" RAY_USAGE_STATS_REPORT_URL=off \
+    bash -c 'ray_node "$@"' - "${nodes[1]}" --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats &
+  timeout 300 bash -c "until : </dev/tcp/${RAY_ADDRESS/://}; do sleep 1; done" 2>/dev/null
+  srun --nodes=$((${#nodes[@]} - 1)) --ntasks=$((${#nodes[@]} - 1)) --exclude="${nodes[0]}" \
+    bash -c 'ray_node "$@"' - "${nodes[0]}" --address="$RAY_ADDRESS" &
+  timeout 300 python -c "
+import time, ray
+ray.init(logging_level='ERROR')
+while sum(node['Alive'] for node in ray.nodes()) < ${#nodes[@]}:
+    time.sleep(1)"
+}
+
+if ((SLURM_JOB_NUM_NODES > 1)); then
+  start_ray_on_every_node
+else
+  unset RAY_ADDRESS # pupiltune starts a Ray of its own, within the allocation
+fi
+
+pupiltune "$@" &
+driver=$!
+# USR1 warns of the time limit. TERM is scancel or preemption, where Slurm decides whether the job comes back.
+out_of_time=false
+trap 'out_of_time=true; kill -TERM $driver || true' USR1
+trap 'kill -TERM $driver || true' TERM
+
+# A signal ends `wait` early, while the driver is still writing its checkpoints.
+while kill -0 $driver 2>/dev/null; do wait $driver || true; done
+status=0
+wait $driver || status=$?
+
+if $out_of_time && ((status == 143)); then
+  scontrol requeue "$SLURM_JOB_ID"
+fi
+exit $status

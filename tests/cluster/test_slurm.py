@@ -1,0 +1,95 @@
+"""slurm/study.sbatch on a real Slurm."""
+
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+from safetensors.torch import load_file
+
+from cluster.hosts import Network, until
+from cluster.slurm import NAMES, Slurm
+from cluster.witnessed import SOURCE, arguments, is_held, take_notes
+from tiny import same_weights
+
+STEPS = 60
+# No checkpoint comes due by itself, and the threads are left to pupiltune.
+RUN = {"train.steps": STEPS, "train.checkpoint_seconds": 3600, "train.threads": None}
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory, videos):
+    with Network(tmp_path_factory.mktemp("slurm"), NAMES) as network:
+        slurm = Slurm(network)
+        shutil.copytree(videos, slurm.home / "frames")
+        slurm.login.write("witness.py", SOURCE)
+        yield slurm
+
+
+def training(out, values=None):
+    return arguments("train", "mean-teacher", "--data", "frames", "--out", out, values=RUN | (values or {}))
+
+
+def held_job(slurm, options, words):
+    take_notes(slurm.login)
+    slurm.login.run("touch hold")
+    job = slurm.submit(options, words)
+
+    def is_running():
+        assert slurm.job(job)["JobState"] in ("PENDING", "RUNNING"), slurm.log(job)
+        return is_held(slurm.login)
+
+    until(is_running, "the run is under way")
+    return job
+
+
+def run_out_of_time(slurm, job):
+    """Brings the limit so near that Slurm itself sends its warning. Returns the steps taken until then."""
+    minutes = int(slurm.job(job)["RunTime"].split(":")[1])
+    slurm.login.run(f"scontrol update JobId={job} TimeLimit={minutes + 2}")
+    until(lambda: slurm.job(job)["Restarts"] == "1", "the job is requeued")
+    slurm.login.run("rm hold")
+    return take_notes(slurm.login)
+
+
+def assert_nothing_is_left(slurm):
+    until(lambda: not any(node.processes() for node in slurm.nodes), "the job's processes have ended")
+
+
+def test_a_job_that_runs_out_of_time_comes_back_and_ends_as_an_unbroken_one(slurm):
+    job = held_job(slurm, "--cpus-per-task=1", training("broken"))
+    before = run_out_of_time(slurm, job)
+    assert slurm.end_of(job)["JobState"] == "COMPLETED", slurm.log(job)
+    notes = before + take_notes(slurm.login)
+    assert 0 < len(before) < STEPS
+    assert [note["step"] for note in notes] == list(range(STEPS))
+    assert {(len(note["cores"]), note["threads"]) for note in notes} == {(1, 1)}
+    assert all(file.startswith("/home/lab/scratch/") for file in notes[0]["mapped"]) and notes[0]["mapped"]
+
+    unbroken = slurm.submit("--cpus-per-task=1", training("unbroken"))
+    assert slurm.end_of(unbroken)["JobState"] == "COMPLETED", slurm.log(unbroken)
+    folders = slurm.home / "broken", slurm.home / "unbroken"
+    assert same_weights(*(load_file(folder / "weights.safetensors") for folder in folders))
+    assert pq.read_table(folders[0] / "scores.parquet") == pq.read_table(folders[1] / "scores.parquet")
+    assert_nothing_is_left(slurm)
+
+
+def test_a_cancelled_job_stays_cancelled_and_a_new_one_goes_on_from_its_last_step(slurm):
+    job = held_job(slurm, "--cpus-per-task=1", training("cancelled"))
+    slurm.login.run(f"scancel {job}")
+    ended = slurm.end_of(job)
+    assert (ended["JobState"], ended["Restarts"]) == ("CANCELLED", "0")
+    assert_nothing_is_left(slurm)
+    slurm.login.run("rm hold")
+    again = slurm.submit("--cpus-per-task=1", training("cancelled"))
+    assert slurm.end_of(again)["JobState"] == "COMPLETED", slurm.log(again)
+    assert [note["step"] for note in take_notes(slurm.login)] == list(range(STEPS))
+
+
+def test_a_run_on_two_nodes_outlasts_its_time_limit(slurm):
+    job = held_job(slurm, "--nodes=2 --cpus-per-task=1", training("wide", {"train.workers": 2}))
+    before = run_out_of_time(slurm, job)
+    assert slurm.end_of(job)["JobState"] == "COMPLETED", slurm.log(job)
+    notes = before + take_notes(slurm.login)
+    for name in NAMES:
+        assert [note["step"] for note in notes if note["host"] == name] == list(range(STEPS))
+    assert_nothing_is_left(slurm)
