@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint cluster-test slurm-test
 
 demo: .venv/installed
 	$(BIN)/pupiltune demo --out runs/demo
@@ -15,6 +15,19 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# These two need root, and Debian or Ubuntu. See docs/cluster.md and docs/slurm.md.
+cluster-test: .venv/installed-dev .venv/seaweedfs/bin/weed
+	tests/cluster/need.sh iproute2 procps openssh-client openssh-server rsync tmux
+	$(BIN)/pip install --quiet --constraint constraints.txt hatchling
+	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest tests/cluster/test_ray_up.py
+
+slurm-test: .venv/installed-dev
+	tests/cluster/need.sh iproute2 procps munge slurm-wlm
+	$(BIN)/pytest tests/cluster/test_slurm.py
+
+.venv/seaweedfs/bin/weed: | $(BIN)/pip
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs --channel conda-forge seaweedfs=4.18
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

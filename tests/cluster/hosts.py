@@ -31,7 +31,8 @@ class Host:
     def __init__(self, name, address, disk, home, names, views):
         self.name, self.address, self.disk, self.home = name, address, disk, home
         etc = {
-            "passwd": f"root:*:0:0::/root:/bin/bash\nsshd:*:100:100::/run/sshd:/bin/false\n{USER}:*:{UID}:{UID}::{HOME}:/bin/bash\n",
+            "passwd": f"root:*:0:0::/root:/bin/bash\nsshd:*:100:100::/run/sshd:/bin/false\n"
+            f"{USER}:*:{UID}:{UID}::{HOME}:/bin/bash\n",
             "group": f"root:x:0:\ntty:x:5:\n{USER}:x:{UID}:\n",
             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
             # Debian and Ubuntu map a machine's own name to this address.

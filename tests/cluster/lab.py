@@ -33,7 +33,9 @@ class Lab:
             self._serve_ssh(node)
             self._provide_packages(node)
         self._clone()
-        until(lambda: "ready" in self.on_s3("s3.create_dir(bucket); print('ready')", check=False), "S3 answers")
+        until(
+            lambda: "ready" in self.on_s3("s3.create_dir(bucket); print('ready')", check=False), "S3 answers"
+        )
 
     def _serve_s3(self, weed):
         key, secret = secrets.token_hex(8), secrets.token_hex(16)

@@ -38,7 +38,9 @@ class Slurm:
         self.login.run("head -c 128 /dev/urandom >munge.key")
         sources = [HOME, *(str(CHECKOUT / root) for root in SOURCE_ROOTS)]
         paths = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "PYTHONPATH": ":".join(sources)}
-        self.login.export(OFFLINE | paths | {"SLURM_CONF": f"{HOME}/slurm.conf", "SCRATCH": f"{HOME}/scratch"})
+        self.login.export(
+            OFFLINE | paths | {"SLURM_CONF": f"{HOME}/slurm.conf", "SCRATCH": f"{HOME}/scratch"}
+        )
         for node in self.nodes:
             node.run(
                 f"mkdir /run/munge /tmp/slurm-spool; install -m 600 {HOME}/munge.key /run/munge/key; "
@@ -63,5 +65,8 @@ class Slurm:
         return (self.home / f"slurm-{number}.out").read_text()
 
     def end_of(self, number):
-        until(lambda: self.job(number)["JobState"] in ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT"), "the job ends")
+        until(
+            lambda: self.job(number)["JobState"] in ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT"),
+            "the job ends",
+        )
         return self.job(number)
