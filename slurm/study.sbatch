@@ -34,22 +34,26 @@ ray_node() {
 
 # Slurm ends these steps with the job.
 start_ray_on_every_node() {
-  local nodes home
+  local nodes port=$((20000 + SLURM_JOB_ID % 10000))
+  local step=(srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --output=slurm-%j-ray.out --open-mode=append)
   mapfile -t nodes < <(scontrol show hostnames)
-  RAY_ADDRESS=$(route_to "${nodes[1]}" src):6379
-  RAY_AUTH_TOKEN=$(head -c 32 /dev/urandom | sha256sum | cut -c -64)
-  export RAY_ADDRESS RAY_AUTH_TOKEN RAY_AUTH_MODE=token SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+  RAY_ADDRESS=$(route_to "${nodes[1]}" src):$port
+  export RAY_ADDRESS RAY_AUTH_MODE=token
   export -f route_to ray_node
+  ray get-auth-token --generate >/dev/null
 
-  # Without this file in its home, Ray's head asks the clouds' metadata addresses where it runs.
-  home=$(mktemp -d)
-  echo '{}' >"$home/ray_bootstrap_config.yaml"
-  # It also sends one report with usage statistics off, unless the report's URL is not one.
-  srun --nodes=1 --ntasks=1 --nodelist="${nodes[0]}" \
-    env HOME="$home" PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}" RAY_USAGE_STATS_REPORT_URL=off \
-    bash -c 'ray_node "$@"' - "${nodes[1]}" --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats &
-  timeout 300 bash -c "until : </dev/tcp/${RAY_ADDRESS/://}; do sleep 1; done" 2>/dev/null
-  srun --nodes=$((${#nodes[@]} - 1)) --ntasks=$((${#nodes[@]} - 1)) --exclude="${nodes[0]}" \
+  # Ray's head asks the clouds' metadata addresses where it runs unless this file is in its home, so it gets a home
+  # of its own. It also sends one report with usage statistics off, unless the report's URL is not one.
+  ray_home=$(mktemp -d)
+  trap 'rm -r "$ray_home"' EXIT
+  echo '{}' >"$ray_home/ray_bootstrap_config.yaml"
+  find -H "$HOME" -mindepth 1 -maxdepth 1 -name '.*' -exec ln -s -t "$ray_home" {} +
+  "${step[@]}" --nodes=1 --ntasks=1 --nodelist="${nodes[0]}" env HOME="$ray_home" RAY_USAGE_STATS_REPORT_URL=off \
+    bash -c 'ray_node "$@"' - "${nodes[1]}" --head --port=$port --dashboard-host=127.0.0.1 --disable-usage-stats &
+  timeout 300 bash -c "until (: </dev/tcp/${RAY_ADDRESS/://}); do sleep 1; done" 2>/dev/null
+
+  local others=$((${#nodes[@]} - 1))
+  "${step[@]}" --nodes=$others --ntasks=$others --exclude="${nodes[0]}" \
     bash -c 'ray_node "$@"' - "${nodes[0]}" --address="$RAY_ADDRESS" &
   timeout 300 python -c "
 import time, ray

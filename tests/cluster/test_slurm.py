@@ -63,7 +63,7 @@ def test_a_job_that_runs_out_of_time_comes_back_and_ends_as_an_unbroken_one(slur
     assert 0 < len(before) < STEPS
     assert [note["step"] for note in notes] == list(range(STEPS))
     assert {(len(note["cores"]), note["threads"]) for note in notes} == {(1, 1)}
-    assert all(file.startswith("/home/lab/scratch/") for file in notes[0]["mapped"]) and notes[0]["mapped"]
+    assert {file.partition("/pupiltune-cache/")[0] for file in notes[0]["cached"]} == {"/home/lab/scratch"}
 
     unbroken = slurm.submit("--cpus-per-task=1", training("unbroken"))
     assert slurm.end_of(unbroken)["JobState"] == "COMPLETED", slurm.log(unbroken)

@@ -10,9 +10,9 @@ import socket
 import time
 from pathlib import Path
 
-import psutil
 import torch
 
+from pupiltune_spaces.files import cache_folder
 from pupiltune_spaces.methods import MeanTeacherSettings
 from pupiltune_trainables.methods.mean_teacher import MeanTeacher
 
@@ -24,11 +24,10 @@ class Settings(MeanTeacherSettings):
     implementation = "witness:Witness"
 
 
-def _mapped_from_home():
+def _cached():
     """Fetching a file again would change its inode or its time."""
-    files = [Path(region.path) for region in psutil.Process().memory_maps()]
-    stats = {str(file): file.stat() for file in files if file.is_relative_to(_HOME)}
-    return {name: [stat.st_ino, stat.st_mtime_ns] for name, stat in stats.items()}
+    stats = {str(file): file.stat() for file in cache_folder().rglob("*") if file.is_file()}
+    return {name: [stat.st_ino, stat.st_mtime_ns] for name, stat in stats.items() if stat.st_size}
 
 
 class Witness(MeanTeacher):
@@ -42,7 +41,7 @@ class Witness(MeanTeacher):
             "cores": sorted(os.sched_getaffinity(0)),
             "threads": torch.get_num_threads(),
             "code": inspect.getfile(MeanTeacher),
-            "mapped": _mapped_from_home() if step == 0 else None,
+            "cached": _cached() if step == 0 else None,
         }
         with (_HOME / "steps").open("a") as steps:
             steps.write(json.dumps(note) + "\n")
