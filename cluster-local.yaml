@@ -28,7 +28,7 @@ setup_commands:
   - bash ~/.pupiltune/source/cluster/install.sh
 
 # - Ray's second autoscaler never starts the workers of a local cluster, so the first is chosen.
-# - Left to guess, Ray and Gloo can take the address of the host's name, which on Debian and Ubuntu is 127.0.1.1.
+# - Left to guess, Ray can take the address of the head's name, which on Debian and Ubuntu is 127.0.1.1.
 #   RAY_CLOUD_INSTANCE_ID is the head_ip above.
 # - Ray sends one report even with usage statistics off, unless the report's URL is not one.
 head_start_ray_commands:
@@ -36,14 +36,10 @@ head_start_ray_commands:
   - >-
     ulimit -n hard;
     RAY_enable_autoscaler_v2=0
-    GLOO_SOCKET_IFNAME=$(ip -o address show to $RAY_CLOUD_INSTANCE_ID | awk '{print $2}')
     RAY_USAGE_STATS_REPORT_URL=off
     ray start --head --port=6379 --node-ip-address=$RAY_CLOUD_INSTANCE_ID --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 # `ray down` stops only the head. A worker's processes then end by themselves, except for the log monitor.
 worker_start_ray_commands:
   - ray stop
-  - >-
-    ulimit -n hard;
-    GLOO_SOCKET_IFNAME=$(ip route get $RAY_HEAD_IP | grep -oP 'dev \K\S+')
-    ray start --address=$RAY_HEAD_IP:6379 --include-log-monitor=false
+  - ulimit -n hard; ray start --address=$RAY_HEAD_IP:6379 --include-log-monitor=false

@@ -19,17 +19,15 @@ set -euo pipefail
 # A shared disk, so that weights fetched beforehand are there and a requeued job need not pack the data again.
 export PUPILTUNE_CACHE=${PUPILTUNE_CACHE:-${SCRATCH:+$SCRATCH/pupiltune-cache}}
 
-# The value of one field, such as `src` or `dev`, of this node's route to another.
-route_to() {
-  ip route get "$(getent ahostsv4 "$1" | awk '{print $1; exit}')" | grep -oP "$2 \K\S+"
+# This node's address as another node sees it. Its own name may map to 127.0.1.1.
+address_towards() {
+  ip route get "$(getent ahostsv4 "$1" | awk '{print $1; exit}')" | grep -oP 'src \K\S+'
 }
 
-# One node of a Ray cluster. Addresses come from the route to a peer, since a node's own name can map to 127.0.1.1.
+# Usage: ray_node ANOTHER_NODE [OPTION ...]
+# shellcheck disable=SC2329 # srun calls it
 ray_node() {
-  local peer=$1
-  shift
-  GLOO_SOCKET_IFNAME=$(route_to "$peer" dev) exec ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" \
-    --node-ip-address="$(route_to "$peer" src)" "$@"
+  exec ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" --node-ip-address="$(address_towards "$1")" "${@:2}"
 }
 
 # Slurm ends these steps with the job.
@@ -37,9 +35,9 @@ start_ray_on_every_node() {
   local nodes port=$((20000 + SLURM_JOB_ID % 10000))
   local step=(srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --output=slurm-%j-ray.out --open-mode=append)
   mapfile -t nodes < <(scontrol show hostnames)
-  RAY_ADDRESS=$(route_to "${nodes[1]}" src):$port
+  RAY_ADDRESS=$(address_towards "${nodes[1]}"):$port
   export RAY_ADDRESS RAY_AUTH_MODE=token
-  export -f route_to ray_node
+  export -f address_towards ray_node
   ray get-auth-token --generate >/dev/null
 
   # Ray's head asks the clouds' metadata addresses where it runs unless this file is in its home, so it gets a home

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,12 +19,12 @@ _ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"} | OF
 _NAMESPACES = ["--net", "--pid", "--mount", "--uts", "--ipc"]
 
 
-def until(condition, what, seconds=300):
+def until(condition, what, *, every=1, seconds=900):
     """The limit only keeps a broken test from hanging."""
     end = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < end, f"gave up waiting until {what}"
-        time.sleep(0.5)
+        time.sleep(every)
     return found
 
 
@@ -80,6 +81,11 @@ class Host:
     def write(self, path, text):
         """Writes a file of the user's."""
         self.run(f"mkdir -p $(dirname {path}); printf %s {shlex.quote(text)} >{path}")
+
+    def receive(self, folder, path):
+        """Copies a folder of this machine's to a path in the user's home."""
+        shutil.copytree(folder, self.home / path)
+        subprocess.run(["chown", "-R", f"{UID}:{UID}", self.home / Path(path).parts[0]], check=True)
 
     def export(self, variables):
         """Adds to the user's login profile."""

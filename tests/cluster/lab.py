@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from cluster.hosts import CHECKOUT, HOME, OFFLINE, USER, until
+from cluster.witnessed import SOURCE
 
 NAMES = ["laptop", "storage", "head", "worker"]
 BUCKET = "study"
@@ -71,6 +72,7 @@ class Lab:
             node.run(f"chmod +x {_VENV}/bin/{program}")
         # pip reads the second as "no isolation".
         node.export({"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"})
+        node.write(f"{_VENV}/lib/python{version}/site-packages/witness.py", SOURCE)
 
     def _clone(self):
         """The committed files, with the lines marked EDIT filled in, beside things that must stay on the laptop."""
@@ -85,10 +87,30 @@ class Lab:
     def ray(self, verb, *words):
         return self.laptop.run(f"cd pupiltune; ray {verb} cluster-local.yaml {shlex.join(words)}")
 
-    def listed(self, kind):
-        """Ray's own record of its nodes, actors or tasks."""
-        text = self.head.run(f"{_VENV}/bin/ray list {kind} --detail --limit 10000 --format json")
-        return json.loads(text[text.index("[") :])
+    def submit(self, name, words):
+        """As the docs say to. The laptop's connection ends at once."""
+        self.ray(
+            "exec", "--tmux", f"pupiltune {words} --address auto >{name}.log 2>&1; echo $? >{name}.status"
+        )
+
+    def has_ended(self, name):
+        """Fails if it ended badly."""
+        status = self.head.run(f"cat {name}.status", check=False)
+        assert status in ("", "0\n"), self.log(name)
+        return bool(status)
+
+    def log(self, name):
+        return (self.head.home / f"{name}.log").read_text()
+
+    def download(self, folder):
+        self.on_s3(
+            f"os.mkdir({folder!r}); fs.copy_files(f'{{bucket}}/{folder}', {folder!r}, source_filesystem=s3)"
+        )
+        return self.laptop.home / folder
+
+    def is_whole(self):
+        """Whether Ray counts both hosts."""
+        return "/2.0 CPU" in self.head.run(f"{_VENV}/bin/ray status")
 
     def on_s3(self, code, check=True):
         """Runs pyarrow, not pupiltune, on the laptop."""

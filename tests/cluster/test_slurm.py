@@ -1,7 +1,5 @@
 """slurm/study.sbatch on a real Slurm."""
 
-import shutil
-
 import pyarrow.parquet as pq
 import pytest
 from safetensors.torch import load_file
@@ -20,7 +18,7 @@ RUN = {"train.steps": STEPS, "train.checkpoint_seconds": 3600, "train.threads": 
 def slurm(tmp_path_factory, videos):
     with Network(tmp_path_factory.mktemp("slurm"), NAMES) as network:
         slurm = Slurm(network)
-        shutil.copytree(videos, slurm.home / "frames")
+        slurm.login.receive(videos, "frames")
         slurm.login.write("witness.py", SOURCE)
         yield slurm
 
