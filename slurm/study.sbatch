@@ -78,7 +78,7 @@ while kill -0 $driver 2>/dev/null; do wait $driver || true; done
 status=0
 wait $driver || status=$?
 
-if $out_of_time && ((status == 143)); then
+if $out_of_time && ((status != 0)); then
   scontrol requeue "$SLURM_JOB_ID"
 fi
 exit $status

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 from safetensors.torch import load_file
 
-from cluster.hosts import Network, until
+from cluster.hosts import HOME, Network, until
 from cluster.slurm import NAMES, Slurm
 from cluster.witnessed import SOURCE, arguments, is_held, take_notes
 from tiny import same_weights
@@ -45,6 +45,7 @@ def run_out_of_time(slurm, job):
     minutes = int(slurm.job(job)["RunTime"].split(":")[1])
     slurm.login.run(f"scontrol update JobId={job} TimeLimit={minutes + 2}")
     until(lambda: slurm.job(job)["Restarts"] == "1", "the job is requeued")
+    slurm.login.run(f"SLURM_CONF={HOME}/slurm.conf scontrol update JobId={job} TimeLimit=60", root=True)
     slurm.login.run("rm hold")
     return take_notes(slurm.login)
 
