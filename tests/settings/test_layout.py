@@ -1,7 +1,8 @@
 import pytest
 
 from pupiltune import InputError
-from pupiltune.execution.layout import Layout, Node, lay_out
+from pupiltune.execution.capacity import grown
+from pupiltune.execution.layout import Layout, Node, lay_out, this_machine
 from pupiltune_spaces.config import TrainSettings
 
 
@@ -17,6 +18,7 @@ from pupiltune_spaces.config import TrainSettings
         ({"gpus": 0.4}, [Node(16, 2)], Layout(gpus=0.4, threads=4, slots=4)),
         ({"workers": 3}, [Node(8, 2), Node(8, 2)], Layout(gpus=1, threads=4, slots=1)),
         ({"device": "cpu"}, [Node(16, 2)], Layout(gpus=0, threads=8, slots=2)),
+        ({"workers": 2}, [Node(0, 0), Node(4, 0)], Layout(gpus=0, threads=2, slots=1)),
     ],
 )
 def test_runs_fill_the_hardware(train, nodes, expected):
@@ -35,3 +37,18 @@ def test_runs_fill_the_hardware(train, nodes, expected):
 def test_what_cannot_fit_is_refused(train, node, message):
     with pytest.raises(InputError, match=message):
         lay_out(TrainSettings(**train), [node], "here")
+
+
+def test_a_slurm_job_keeps_to_its_cpus(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
+    assert this_machine().cpus == 1
+
+
+def test_an_autoscaling_cluster_counts_as_what_it_can_grow_to():
+    kinds = {
+        "head": {"resources": {"CPU": 0}, "max_workers": 0},
+        "small": {"resources": {"CPU": 4, "GPU": 1}, "max_workers": 10},
+        "large": {"resources": {"CPU": 48, "GPU": 4}, "max_workers": 2},
+    }
+    nodes = grown({"max_workers": 5, "available_node_types": kinds}, head=Node(0, 0))
+    assert lay_out(TrainSettings(), nodes, "the cluster").slots == 2 * 4 + 3

@@ -1,9 +1,11 @@
+import optuna
 import pytest
 from optuna.trial import TrialState
 
 from pupiltune.inputs import load_study
 from pupiltune.plans.sampler import Sampler
 from pupiltune.plans.search import first_rung
+from pupiltune.plans.tpe import BoundedTPE
 from pupiltune_trainables.run_folder import RunRecord, Validation
 
 
@@ -82,3 +84,23 @@ def test_every_draw_is_a_valid_config(tmp_path):
 def test_a_base_value_outside_its_range_moves_to_the_nearer_end(tmp_path):
     sampler = sampler_for(tmp_path, {"optimizer.name": "adamw"})
     assert sampler.ask(sampler.base_values())[1]["optimizer.lr"] == 5e-3
+
+
+def test_tpe_is_optunas_own_at_first_and_later_remembers_its_best_trials():
+    def proposals(trials, bounded):
+        study, found = optuna.create_study(direction="maximize"), []
+        scale = {"x": optuna.distributions.FloatDistribution(0, 1)}
+        for x in trials:
+            study.add_trial(
+                optuna.trial.create_trial(params={"x": x}, distributions=scale, value=-abs(x - 0.9))
+            )
+        for seed in range(5):
+            options = {"seed": seed, "constant_liar": False}
+            study.sampler = BoundedTPE(study, **options) if bounded else optuna.samplers.TPESampler(**options)
+            found.append(study.ask(scale).params["x"])
+        return found
+
+    few = [number / 80 for number in range(80)]
+    assert proposals(few, bounded=True) == proposals(few, bounded=False)
+    good_long_ago = [0.895 + number / 1000 for number in range(12)] + [number / 600 for number in range(300)]
+    assert proposals(good_long_ago, bounded=True) == pytest.approx([0.9] * 5, abs=0.15)

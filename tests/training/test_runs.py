@@ -2,6 +2,7 @@
 
 import pyarrow.parquet as pq
 import pytest
+import torch
 from safetensors.torch import load_file
 
 from pupiltune import InputError
@@ -139,9 +140,46 @@ def test_another_run_in_the_same_folder_is_refused(videos, tmp_path):
     assert same_weights(weights, load_file(first.folder.weights_file))
 
 
-def test_a_run_with_a_truncated_checkpoint_starts_over(videos, tmp_path):
+class Payload:
+    def __init__(self, witness):
+        self.witness = witness
+
+    def __reduce__(self):
+        return self.witness.touch, ()
+
+
+@pytest.mark.parametrize("damage", ["cut short", "a block lost", "holds code"])
+def test_a_run_with_a_bad_checkpoint_starts_over(videos, tmp_path, damage):
     unbroken, broken = (tiny_job(videos, tmp_path / name, {"train.checkpoint_seconds": 0}) for name in "ab")
     broken.prepare()
     next(carry_out(broken, hardware_for(broken)))
-    broken.folder.checkpoint_file.write_bytes(broken.folder.checkpoint_file.read_bytes()[:5000])
+    content = (file := broken.folder.checkpoint_file).read_bytes()
+    if damage == "holds code":
+        torch.save({"parts": Payload(tmp_path / "ran")}, file)
+    else:
+        half = len(content) // 2
+        file.write_bytes(
+            content[:half] + (b"" if damage == "cut short" else bytes(4096) + content[half + 4096 :])
+        )
     assert same_weights(trained(unbroken), trained(broken))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_run_that_is_asked_to_stop_loses_no_step_and_its_curves_go_on(videos, tmp_path):
+    unbroken, stopped = (tiny_job(videos, tmp_path / name) for name in "ab")
+    stopped.prepare()
+    answers = iter([False] * 3 + [True])
+    list(carry_out(stopped, hardware_for(stopped), lambda: next(answers)))
+    assert torch.load(stopped.folder.checkpoint_file, weights_only=True)["progress"]["step"] == 3
+    assert same_weights(trained(unbroken), trained(stopped))
+    losses = [
+        {
+            point.step: point.values["loss/total"]
+            for point in job.folder.curves()
+            if "loss/total" in point.values
+        }
+        for job in (unbroken, stopped)
+    ]
+    assert losses[0] == losses[1]
+    first = stopped.folder.record().history[0]
+    assert (losses[1][1] + losses[1][2]) / 2 == pytest.approx(first.loss)

@@ -10,6 +10,7 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from pupiltune.plans.tpe import BoundedTPE
 from pupiltune_spaces.config import Config, applies_to
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.keys import lookup
@@ -50,7 +51,8 @@ class Sampler:
     def _draw(self, given: Mapping[str, Any], seed: tuple[int, ...]) -> tuple[optuna.Trial, dict[str, Any]]:
         # Seeded per trial, so that a resumed search proposes what an unbroken one would.
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            self.study.sampler = optuna.samplers.TPESampler(
+            self.study.sampler = BoundedTPE(
+                self.study,
                 seed=int(np.random.SeedSequence(seed).generate_state(1)[0]),
                 n_startup_trials=min(10, max(3, (self._search.trials or 30) // 3)),
                 multivariate=True,
