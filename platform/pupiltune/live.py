@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from rich import box
@@ -24,6 +24,12 @@ class _Line:
     title: str
     settings: str
     record: RunRecord
+    first_step: int
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def steps(self) -> int:
+        return max(0, self.record.step - self.first_step)
 
 
 class Board:
@@ -51,7 +57,7 @@ class Board:
         self._live.stop()
 
     def start(self, title: str, values: Mapping[str, Any], folder: RunFolder, record: RunRecord) -> None:
-        self._running[folder] = _Line(title, describe(values), record)
+        self._running[folder] = _Line(title, describe(values), record, record.step)
 
     def drop(self, folder: RunFolder) -> None:
         del self._running[folder]
@@ -62,21 +68,22 @@ class Board:
         self._ended.append(line)
         self._count, self._steps, self._seconds = (
             self._count + 1,
-            self._steps + record.step,
-            self._seconds + record.seconds,
+            self._steps + line.steps,
+            self._seconds + time.monotonic() - line.began,
         )
         if not console.is_terminal or record.error:
             outcome = record.error or f"validation Dice {_dice(record)}"
             say(f"{line.title}: {record.status} at step {record.step}, {outcome}. {self._progress()}")
 
     def _progress(self) -> str:
-        running = [line.record for line in list(self._running.values())]
-        steps = self._steps + sum(record.step for record in running)
-        seconds = self._seconds + sum(record.seconds for record in running)
+        running = list(self._running.values())
+        under_way = [line for line in running if line.steps]
+        steps = self._steps + sum(line.steps for line in under_way)
+        seconds = self._seconds + sum(time.monotonic() - line.began for line in under_way)
         text = f"{self._count} done in {duration(time.monotonic() - self._began)}"
         if not steps:
             return text
-        to_come = self._steps_to_come() + sum(record.steps - record.step for record in running)
+        to_come = self._steps_to_come() + sum(line.record.steps - line.record.step for line in running)
         left = min(seconds / steps * to_come / self._slots, max(0, self._seconds_allowed()))
         return f"{text}, up to about {duration(left)} left"
 

@@ -2,7 +2,9 @@
 
 import os
 import secrets
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 from unittest import mock
 
 from ray import cluster_utils
@@ -16,10 +18,11 @@ class Nodes(ExitStack):
     def __init__(self, folder, count):
         super().__init__()
         self._folder, self.caches = folder, []
-        (home := folder / "home").mkdir()
+        home = Path(tempfile.mkdtemp())  # short enough for Ray's sockets
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or the head would ask which cloud it is on
         shared = {
             "HOME": str(home),
+            "RAY_TMPDIR": str(home),
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

@@ -8,6 +8,7 @@ import psutil
 import ray
 
 from pupiltune.execution.layout import Node
+from pupiltune_spaces.errors import TrainingError
 from pupiltune_spaces.files import read_yaml
 
 
@@ -16,7 +17,10 @@ def _node(resources: Mapping[str, float]) -> Node:
 
 
 def live_nodes() -> list[Node]:
-    return [_node(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+    nodes = {node["NodeID"]: _node(node["Resources"]) for node in ray.nodes() if node["Alive"]}
+    if ray.get_runtime_context().get_node_id() not in nodes:  # Ray would wait for it for ever
+        raise TrainingError("Ray's node on this machine has died. The same command goes on from here.")
+    return list(nodes.values())
 
 
 def possible_nodes() -> list[Node]:

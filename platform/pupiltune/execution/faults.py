@@ -17,6 +17,8 @@ class Fault:
 
     @classmethod
     def of(cls, error: BaseException) -> Self:
+        if isinstance(error, FaultError):
+            return error.args[0]
         # Where one worker fails, the others fail for want of it.
         if errors := list(getattr(error, "worker_failures", {}).values()):
             return min(map(cls.of, errors), key=lambda fault: ["storage", "run", "process"].index(fault.kind))
@@ -30,8 +32,12 @@ class Fault:
     def lost(cls, report: str) -> Self:
         if "low on memory" in report:
             return cls("process", "Its node ran out of memory. Lower train.batch_size, or run fewer at once.")
-        gist = report.strip().rpartition("\n")[2].partition(". ")[0]
+        gist = report.strip().rpartition("\n")[2].partition(". ")[0].partition(": ")[0]
         return cls("process", f"Its process was lost, as when memory runs out or a node goes ({gist:.200}).")
+
+
+class FaultError(Exception):
+    """Carries a `Fault` from another process."""
 
 
 _LOST = ("ray.exceptions.", "HealthCheck", "WorkerGroupStartup", "torch.distributed.Dist", "AcceleratorError")

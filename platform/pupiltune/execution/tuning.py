@@ -1,6 +1,8 @@
 """Runs a dispatcher's requests as the trials of one Ray Tune experiment, so that its actors are reused."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +22,8 @@ from pupiltune.plans.plan import Request
 from pupiltune_trainables.job import Job
 from pupiltune_trainables.run_folder import Validation
 
+_SECONDS_TO_WIND_DOWN = 20
+
 
 class _Searcher(Searcher):
     def __init__(self, dispatcher: Dispatcher, first: Request, assign: Callable[[Job], Assignment]) -> None:
@@ -27,6 +31,7 @@ class _Searcher(Searcher):
         self.dispatcher, self._ready, self._assign = dispatcher, [first], assign
         self.requests: dict[str, Request] = {}
         self.error: Exception | None = None
+        self.deadline = math.inf
 
     @contextmanager
     def keeping_errors(self) -> Iterator[None]:
@@ -35,14 +40,14 @@ class _Searcher(Searcher):
             yield
         except Exception as error:
             self.error = self.error or error
+            self.deadline = min(self.deadline, time.monotonic() + _SECONDS_TO_WIND_DOWN)
+            self.dispatcher.wind_down()
 
     def suggest(self, trial_id: str) -> Any:
         with self.keeping_errors():
             if not self.error and (request := self._ready.pop() if self._ready else self.dispatcher.take()):
                 self.requests[trial_id] = request
                 return {"assignment": self._assign(request.job)}
-        if self.error:
-            self.dispatcher.wind_down()
         return Searcher.FINISHED if self.error or self.dispatcher.idle else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -76,6 +81,8 @@ class _Scheduler(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts waiting trials in order anyway. Its own choice goes through all that ever were."""
+        if self._searcher.error and time.monotonic() > self._searcher.deadline:
+            raise self._searcher.error  # a trial that waits for a node may never end
 
 
 def run_trials(dispatcher: Dispatcher, first: Request, assign: Callable[[Job], Assignment]) -> None:

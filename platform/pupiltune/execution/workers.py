@@ -3,10 +3,8 @@
 import asyncio
 import functools
 import os
-import threading
 import uuid
 from collections.abc import Generator
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +17,31 @@ from ray.train.torch import TorchConfig, TorchTrainer
 
 from pupiltune.execution.assignment import Assignment
 from pupiltune.execution.cluster import ray_scratch
+from pupiltune.execution.faults import Fault, FaultError
 from pupiltune_trainables import ranks
 from pupiltune_trainables.run_folder import Validation
 
 
 class _Relay:
-    """Holds the workers at each validation until they hear whether to go on, so a stop is always clean."""
+    """Holds the workers at each validation until they hear whether to go on, so a stop is always clean.
+
+    The trainer runs in it too: as a thread of the driver's it could not be ended at a Ctrl-C.
+    """
 
     def __init__(self) -> None:
         self._validations: asyncio.Queue[Validation | None] = asyncio.Queue()
         self._answers: asyncio.Queue[bool] = asyncio.Queue()
 
-    async def ask(self, validation: Validation | None) -> bool:
+    async def train(self, assignment: Assignment, itself: Any) -> Fault | None:
+        try:
+            await asyncio.to_thread(_fit, assignment, itself)
+        except Exception as error:
+            return Fault.of(error)
+        finally:
+            await self._validations.put(None)
+        return None
+
+    async def ask(self, validation: Validation) -> bool:
         await self._validations.put(validation)
         return await self._answers.get()
 
@@ -87,14 +98,12 @@ def _work(assignment: Assignment, relay: Any, meeting_file: Path | None) -> None
         dist.destroy_process_group()
 
 
-def on_workers(assignment: Assignment) -> Generator[Validation, None, None]:
-    """Like `Assignment.carry_out`. Closing it returns once the workers are free."""
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    relay: Any = ray.remote(num_cpus=0, scheduling_strategy="DEFAULT", label_selector=here)(_Relay).remote()
+def _fit(assignment: Assignment, relay: Any) -> None:
+    os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.25"  # how soon a run's end is seen
     layout, private = assignment.layout, assignment.private
     with ray_scratch() as scratch:
         work = functools.partial(_work, assignment, relay, Path(scratch, "meeting") if private else None)
-        trainer = TorchTrainer(
+        TorchTrainer(
             lambda: work(),
             torch_config=_OwnGroupConfig() if private else _ClusterConfig(),
             scaling_config=ScalingConfig(
@@ -103,23 +112,24 @@ def on_workers(assignment: Assignment) -> Generator[Validation, None, None]:
                 resources_per_worker=layout.worker_resources,
             ),
             run_config=RunConfig(name=uuid.uuid4().hex, storage_path=scratch),
-        )
-        fitted: Future[Any] = Future()
+        ).fit()
 
-        def fit() -> None:
-            try:
-                fitted.set_result(trainer.fit())
-            except Exception as error:
-                fitted.set_exception(error)
-            relay.ask.remote(None)
 
-        # A daemon, so that Ctrl-C need not wait for the next validation.
-        threading.Thread(target=fit, daemon=True).start()
+def on_workers(assignment: Assignment) -> Generator[Validation, None, None]:
+    """Like `Assignment.carry_out`. Closing it returns once the workers are free."""
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    relay: Any = ray.remote(num_cpus=0, scheduling_strategy="DEFAULT", label_selector=here)(_Relay).remote()
+    try:
+        ending = relay.train.remote(assignment, relay)
         try:
             while (validation := ray.get(relay.listen.remote())) is not None:
                 yield validation
                 relay.answer.remote(True)
         except GeneratorExit:
             relay.answer.remote(False)
-        fitted.result()
-    ray.kill(relay)
+            ray.wait([ending])
+            return
+        if fault := ray.get(ending):
+            raise FaultError(fault)
+    finally:
+        ray.kill(relay)
