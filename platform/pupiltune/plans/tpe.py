@@ -47,5 +47,5 @@ class BoundedTPE(optuna.samplers.TPESampler):
     def sample_relative(self, study: optuna.Study, trial: FrozenTrial, search_space: Any) -> Any:
         return super().sample_relative(self._memory, trial, search_space)
 
-    def sample_independent(self, study: optuna.Study, trial: FrozenTrial, *parameter: Any) -> Any:  # type: ignore[override]
+    def sample_independent(self, study: optuna.Study, trial: FrozenTrial, *parameter: Any) -> Any:
         return super().sample_independent(self._memory, trial, *parameter)
