@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
+WITH_S3 := PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH"
 
-.PHONY: demo test lint cluster-test slurm-test
+.PHONY: demo test lint fault-test cluster-test slurm-test
 
 demo: .venv/installed
 	$(BIN)/pupiltune demo --out runs/demo
 
 test: .venv/installed-dev lint
-	$(BIN)/pytest
+	$(WITH_S3) $(BIN)/pytest
+
+# As root, so that it can fill a small disk of its own. See docs/faults.md.
+fault-test: .venv/installed-dev
+	$(BIN)/pytest --capture=no tests/faults/many.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -20,7 +25,7 @@ lint: .venv/installed-dev
 cluster-test: .venv/installed-dev .venv/seaweedfs/bin/weed
 	tests/cluster/need.sh curl iproute2 procps openssh-client openssh-server rsync tmux
 	$(BIN)/pip install --quiet --constraint constraints.txt hatchling
-	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest tests/cluster/test_ray_up.py
+	$(WITH_S3) $(BIN)/pytest tests/cluster/test_ray_up.py
 
 slurm-test: .venv/installed-dev
 	tests/cluster/need.sh iproute2 procps munge slurm-wlm

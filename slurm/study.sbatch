@@ -16,9 +16,6 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-# A shared disk, so that weights fetched beforehand are there and a requeued job need not pack the data again.
-export PUPILTUNE_CACHE=${PUPILTUNE_CACHE:-${SCRATCH:+$SCRATCH/pupiltune-cache}}
-
 # This node's address as another node sees it. Its own name may map to 127.0.1.1.
 address_towards() {
   ip route get "$(getent ahostsv4 "$1" | awk '{print $1; exit}')" | grep -oP 'src \K\S+'

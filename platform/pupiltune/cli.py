@@ -172,6 +172,8 @@ def compare(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, interrupt)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
+        signal.signal(signal.SIGHUP, interrupt)
     try:
         app(exit_on_error=False)
     except CycloptsError:

@@ -17,7 +17,7 @@ from typing import Self
 import psutil
 
 from pupiltune.console import say
-from pupiltune_spaces.errors import InputError, TrainingError
+from pupiltune_spaces.errors import InputError, StorageError, TrainingError
 from pupiltune_spaces.places import Place
 from pupiltune_trainables.run_folder import Record, read_record
 
@@ -96,7 +96,7 @@ class Pass:
         """Yields a quick check of whether the driver wants to stop. It raises once that driver has lost the folder."""
         seen, ended = [holder_of(self.folder)], threading.Event()
         if seen[0] is None:
-            raise FileNotFoundError(
+            raise StorageError(
                 f"The node {socket.gethostname()} does not see --out {self.folder}. "
                 "Name a folder that all nodes share, or an s3:// address."
             )
@@ -108,7 +108,7 @@ class Pass:
 
         def should_stop() -> bool:
             if (holder := seen[0]) is None or holder.token != self.token:
-                raise PermissionError(f"{self.folder} is no longer this study's to write.")
+                raise StorageError(f"{self.folder} is no longer this study's to write.")
             return holder.stopping
 
         should_stop()

@@ -99,8 +99,6 @@ class StudyFolder:
                 )
             record.entries, record.seconds = earlier.entries, earlier.seconds
             record.tables, record.winner = earlier.tables, earlier.winner
-            for entry in earlier.entries:
-                self.run(entry.run).reopen_if_retried()
         return record
 
 

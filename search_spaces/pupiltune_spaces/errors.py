@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """Training could not give a result. The message gives the cause."""
 
 
+class StorageError(OSError):
+    """A study's folder or bucket cannot be reached, which is no fault of a run's."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or lists them all."""
     choices = sorted(known)

@@ -4,16 +4,22 @@ import fnmatch
 import functools
 import posixpath
 import re
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import PlainSerializer, PlainValidator
 
-from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.errors import InputError, StorageError
 
 if TYPE_CHECKING:
     from pyarrow import fs
+
+Answer = TypeVar("Answer")
+_PAUSES = (1, 2, 5, 10, 20, 30, 60, 60, 60, 60)
+_answered: set[str] = set()
 
 
 @functools.cache
@@ -48,59 +54,76 @@ class BucketPath:
     def parent(self) -> "BucketPath":
         return BucketPath(posixpath.dirname(self.key) or self.key)
 
-    @property
-    def store(self) -> "fs.FileSystem":
-        return _store(self.key.partition("/")[0])
+    def _ask(self, request: Callable[["fs.FileSystem"], Answer]) -> Answer:
+        """Sits out five minutes of silence from a bucket that has answered before."""
+        bucket = self.key.partition("/")[0]
+        pauses = iter(_PAUSES if bucket in _answered else ())
+        while True:
+            try:
+                answer = request(_store(bucket))
+            except FileNotFoundError:
+                raise
+            except OSError as error:
+                # An error with a number is the local disk's.
+                if error.errno or "ACCESS_DENIED" in str(error) or (pause := next(pauses, None)) is None:
+                    raise StorageError(f"{self}: {error}") from None
+                time.sleep(pause)
+            else:
+                _answered.add(bucket)
+                return answer
+
+    def _kind(self) -> str:
+        return self._ask(lambda store: store.get_file_info(self.key)).type.name
 
     def is_file(self) -> bool:
-        return self.store.get_file_info(self.key).is_file
+        return self._kind() == "File"
 
     def is_dir(self) -> bool:
-        return self.store.get_file_info(self.key).type.name == "Directory"
+        return self._kind() == "Directory"
 
     def exists(self) -> bool:
-        return self.store.get_file_info(self.key).type.name != "NotFound"
+        return self._kind() != "NotFound"
 
     def listing(self, *, recursive: bool = False) -> list["fs.FileInfo"]:
         from pyarrow import fs
 
-        return self.store.get_file_info(fs.FileSelector(self.key, allow_not_found=True, recursive=recursive))
+        selector = fs.FileSelector(self.key, allow_not_found=True, recursive=recursive)
+        return self._ask(lambda store: store.get_file_info(selector))
 
     def glob(self, pattern: str) -> list["BucketPath"]:
         """Only names directly in this folder."""
         return [BucketPath(at.path) for at in self.listing() if fnmatch.fnmatchcase(at.base_name, pattern)]
 
     def read_bytes(self) -> bytes:
-        # pyarrow asks for the size and then for that many bytes, so it would cut short a file replaced in between.
-        for _ in range(10):
-            before = self.store.open_input_file(self.key)
-            try:
-                content = before.read()
-            except OSError:
-                if self._version() == before.metadata()["ETag"]:
-                    raise
-            else:
-                if self._version() == before.metadata()["ETag"]:
-                    return content
-        raise OSError(f"{self} keeps changing while it is read")
+        return self._ask(self._read_whole)
 
-    def _version(self) -> bytes:
-        return self.store.open_input_file(self.key).metadata()["ETag"]
+    def _read_whole(self, store: "fs.FileSystem") -> bytes:
+        """pyarrow asks for the size and then for that many bytes, so it would cut short a file replaced in between."""
+        file = store.open_input_file(self.key)
+        while True:
+            content, again = file.read(), store.open_input_file(self.key)
+            if again.metadata()["ETag"] == file.metadata()["ETag"]:
+                return content
+            file = again
 
     def unlink(self, *, missing_ok: bool = False) -> None:
         if not missing_ok or self.is_file():
-            self.store.delete_file(self.key)
+            self._ask(lambda store: store.delete_file(self.key))
 
     def upload(self, file: Path) -> None:
         """The object appears whole, or not at all."""
         from pyarrow import fs
 
-        fs.copy_files(str(file.absolute()), self.key, destination_filesystem=self.store, chunk_size=2**23)
+        local = str(file.absolute())
+        self._ask(
+            lambda store: fs.copy_files(local, self.key, destination_filesystem=store, chunk_size=2**23)
+        )
 
     def download(self, file: Path) -> None:
         from pyarrow import fs
 
-        fs.copy_files(self.key, str(file.absolute()), source_filesystem=self.store, chunk_size=2**23)
+        local = str(file.absolute())
+        self._ask(lambda store: fs.copy_files(self.key, local, source_filesystem=store, chunk_size=2**23))
 
 
 Place: TypeAlias = Path | BucketPath

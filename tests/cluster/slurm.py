@@ -39,7 +39,9 @@ class Slurm:
         sources = [HOME, *(str(CHECKOUT / root) for root in SOURCE_ROOTS)]
         paths = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "PYTHONPATH": ":".join(sources)}
         self.login.export(
-            OFFLINE | paths | {"SLURM_CONF": f"{HOME}/slurm.conf", "SCRATCH": f"{HOME}/scratch"}
+            OFFLINE
+            | paths
+            | {"SLURM_CONF": f"{HOME}/slurm.conf", "PUPILTUNE_CACHE": f"{HOME}/scratch/pupiltune-cache"}
         )
         for node in self.nodes:
             node.run(

@@ -50,5 +50,11 @@ def test_an_autoscaling_cluster_counts_as_what_it_can_grow_to():
         "small": {"resources": {"CPU": 4, "GPU": 1}, "max_workers": 10},
         "large": {"resources": {"CPU": 48, "GPU": 4}, "max_workers": 2},
     }
-    nodes = grown({"max_workers": 5, "available_node_types": kinds}, head=Node(0, 0))
+    nodes = grown({"max_workers": 5, "available_node_types": kinds}, head=Node(0, 0), live=[Node(0, 0)])
     assert lay_out(TrainSettings(), nodes, "the cluster").slots == 2 * 4 + 3
+
+
+def test_a_labs_machines_count_as_they_are_once_they_have_joined():
+    lab, head = {"max_workers": 2, "available_node_types": {"any": {"resources": {}}}}, Node(16, 4)
+    assert grown(lab, head, live=[head]) == [head] * 3
+    assert grown(lab, head, live=[head, Node(4, 1), Node(4, 1)]) == [head, Node(4, 1), Node(4, 1)]

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import threading
+from unittest import mock
 
 import pytest
 from pyarrow import fs
@@ -15,6 +16,7 @@ import pupiltune
 from faults.victim import until
 from pupiltune.lease import Lease
 from pupiltune_spaces import places
+from pupiltune_spaces.errors import StorageError
 from pupiltune_spaces.files import write_text
 from pupiltune_spaces.places import locate
 from tiny import TINY, cli, same_weights
@@ -119,6 +121,17 @@ def test_a_file_that_is_being_replaced_is_read_whole(s3):
     (writer := threading.Thread(target=lambda: [write_text(path, text) for text in texts])).start()
     while writer.is_alive():
         assert path.read_bytes().decode() in texts
+
+
+def test_a_bucket_that_falls_silent_for_a_while_is_waited_for(s3, monkeypatch):
+    write_text(path := locate("s3://eyes/patient.txt"), "here")
+    store = mock.Mock(side_effect=[OSError("AWS Error NETWORK_CONNECTION")] * 2 + [s3])
+    monkeypatch.setattr(places, "_store", store)
+    monkeypatch.setattr(places, "_PAUSES", (0, 0))
+    assert path.read_bytes() == b"here"
+    store.side_effect = OSError("AWS Error NETWORK_CONNECTION")
+    with pytest.raises(StorageError, match=r"s3://eyes/patient\.txt: AWS Error"):
+        path.read_bytes()
 
 
 def test_mistakes_name_their_cause(s3, videos):

@@ -9,6 +9,7 @@ import pupiltune
 from faults.victim import environment_for
 from pupiltune.execution.cluster import Cluster
 from pupiltune.execution.faults import Fault, Faults
+from pupiltune_spaces.errors import StorageError
 from tiny import TINY, tiny_job
 
 LOST = Fault("process", "It was lost.")
@@ -55,3 +56,20 @@ def test_a_run_that_always_kills_its_process_is_recorded_and_the_study_goes_on(
     assert "1 failed: Its process was lost" in capsys.readouterr().out
     with pytest.raises(pupiltune.InputError, match=re.escape("train.steps was 8, and is now 9")):
         pupiltune.ablate(study, data=videos, out=tmp_path / "out", overrides=TINY | {"train.steps": 9})
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), "run"),
+        (FileNotFoundError(errno.ENOENT, "No such file", "my-prior.npy"), "run"),
+        (StorageError("s3://eyes does not answer"), "storage"),
+    ],
+)
+def test_only_the_studys_own_storage_stops_it(error, kind):
+    assert Fault.of(error).kind == kind
+
+
+def test_a_worker_that_cannot_start_names_what_it_lacks():
+    report = "The actor died because of an error raised in its creation task\nModuleNotFoundError: No module named 'mine'\n"
+    assert Fault.lost(report).cause == "ModuleNotFoundError: No module named 'mine'"

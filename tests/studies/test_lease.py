@@ -94,7 +94,7 @@ def test_a_driver_and_its_workers_stop_once_another_has_taken_over(tmp_path):
             lambda: leave_lease(tmp_path) or raises(first.check, pupiltune.TrainingError),
             "the driver sees it",
         )
-        until(lambda: raises(should_stop, PermissionError), "the worker sees it")
+        until(lambda: raises(should_stop, OSError), "the worker sees it")
     assert holder_of(tmp_path).host == "node7"
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pupiltune import InputError
+from pupiltune import InputError, TrainingError
 from pupiltune.inputs import load_study
 from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.job import run_id
@@ -148,21 +148,28 @@ class Payload:
         return self.witness.touch, ()
 
 
-@pytest.mark.parametrize("damage", ["cut short", "a block lost", "holds code"])
-def test_a_run_with_a_bad_checkpoint_starts_over(videos, tmp_path, damage):
+def test_a_checkpoint_that_holds_code_is_refused(videos, tmp_path):
+    (job := tiny_job(videos, tmp_path / "run")).prepare()
+    torch.save({"parts": Payload(tmp_path / "ran")}, job.folder.checkpoint_file)
+    with pytest.raises(TrainingError, match="more than tensors"):
+        trained(job)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("place", "filling"),
+    [(0.5, None), (0.5, bytes(4096)), (0.999, b"\xff" * 64)],
+    ids=["cut", "block", "header"],
+)
+def test_a_run_with_a_damaged_checkpoint_starts_over(videos, tmp_path, place, filling):
     unbroken, broken = (tiny_job(videos, tmp_path / name, {"train.checkpoint_seconds": 0}) for name in "ab")
     broken.prepare()
     next(carry_out(broken, hardware_for(broken)))
-    content = (file := broken.folder.checkpoint_file).read_bytes()
-    if damage == "holds code":
-        torch.save({"parts": Payload(tmp_path / "ran")}, file)
-    else:
-        half = len(content) // 2
-        file.write_bytes(
-            content[:half] + (b"" if damage == "cut short" else bytes(4096) + content[half + 4096 :])
-        )
+    content = broken.folder.checkpoint_file.read_bytes()
+    at = int(place * len(content))
+    rest = filling + content[at + len(filling) :] if filling else b""
+    broken.folder.checkpoint_file.write_bytes(content[:at] + rest)
     assert same_weights(trained(unbroken), trained(broken))
-    assert not (tmp_path / "ran").exists()
 
 
 def test_a_run_that_is_asked_to_stop_loses_no_step_and_its_curves_go_on(videos, tmp_path):

@@ -187,9 +187,9 @@ class Job:
         return {name: test for name, test in self.tests.items() if record.tested.get(name) != test.digest}
 
     def is_done(self) -> bool:
-        if not self.folder.record_file.exists():
-            return False
-        record = self.folder.record()
+        return self.folder.record_file.exists() and self.is_ended_by(self.folder.record())
+
+    def is_ended_by(self, record: RunRecord) -> bool:
         return record.status in ("pruned", "failed") or (
             record.status == "complete" and not self.untested(record)
         )

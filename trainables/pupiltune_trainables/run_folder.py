@@ -154,11 +154,6 @@ class RunFolder:
             record.status, record.error, record.retry = "interrupted", None, False
             record.write(self.record_file)
 
-    def discard_model(self) -> None:
-        """Keeps the run's settings, curves and scores."""
-        for file in (self.checkpoint_file, self.weights_file, self.preview_file):
-            file.unlink(missing_ok=True)
-
     def write_samples(self, samples: list[Sample]) -> None:
         _write_samples(samples, self.samples_file)
 

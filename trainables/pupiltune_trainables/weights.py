@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import nn
 
-from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.errors import InputError, TrainingError
 from pupiltune_spaces.files import write_bytes
 from pupiltune_spaces.places import Place
 from pupiltune_trainables.hardware import Hardware
@@ -53,12 +53,23 @@ def load_checkpoint(method: Method, path: Place) -> dict[str, Any]:
     Without a sound checkpoint the run starts over, which costs time and gives the same result.
     """
     try:
-        content = io.BytesIO(path.read_bytes())
-        if zipfile.ZipFile(content).testzip():  # torch does not look at the checksums that it writes
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return {}
+    try:
+        if zipfile.ZipFile(
+            io.BytesIO(content)
+        ).testzip():  # torch does not look at the checksums that it writes
             return {}
-        content.seek(0)
-        checkpoint = torch.load(content, map_location="cpu", weights_only=True)
-    except (FileNotFoundError, zipfile.BadZipFile, pickle.UnpicklingError):
+        checkpoint = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise TrainingError(
+            f"{path} holds more than tensors and plain values, and is not loaded. "
+            "Keep other objects out of the method's parts, and delete the file."
+        ) from None
+    except MemoryError:
+        raise
+    except Exception:  # damage to an archive's headers shows as almost any error
         return {}
     for name, part in method.parts().items():
         part.load_state_dict(checkpoint["parts"][name])

@@ -30,18 +30,16 @@ def possible_nodes() -> list[Node]:
     head = next(
         _node(node["Resources"]) for node in ray.nodes() if "node:__internal_head__" in node["Resources"]
     )
-    return max(
-        live, grown(config, head), key=lambda nodes: (sum(n.gpus for n in nodes), sum(n.cpus for n in nodes))
-    )
+    return grown(config, head, live)
 
 
-def grown(config: Mapping[str, Any], head: Node) -> list[Node]:
-    """At its largest. A lab's machines tell their size only once they have joined, and count like the head."""
-    most = config.get("max_workers", 0)
+def grown(config: Mapping[str, Any], head: Node, live: list[Node]) -> list[Node]:
+    """At its largest. A lab's machines tell their size only once they have joined, and until then count like the head."""
+    most, kinds = config.get("max_workers", 0), config.get("available_node_types", {}).values()
+    if not all(kind.get("resources") for kind in kinds if kind.get("max_workers", most)):
+        return live + [head] * (1 + most - len(live))
     workers = [
-        _node(kind["resources"]) if kind.get("resources") else head
-        for kind in config.get("available_node_types", {}).values()
-        for _ in range(min(most, kind.get("max_workers", most)))
+        _node(kind["resources"]) for kind in kinds for _ in range(min(most, kind.get("max_workers", most)))
     ]
     return [head, *sorted(workers, key=lambda node: (node.gpus, node.cpus), reverse=True)[:most]]
 

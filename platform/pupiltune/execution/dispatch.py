@@ -1,5 +1,6 @@
 """Stands between a plan and whatever runs its jobs: hands out what is new, and replays what is done."""
 
+import contextlib
 from collections.abc import Callable
 
 from pupiltune.console import say
@@ -23,6 +24,7 @@ class Dispatcher:
         self._waiting: list[Request] = []
         self._faults = Faults()
         self._errors: list[str | None] = []
+        self._failed_now: set[str] = set()
         self._any_success = False
 
     @property
@@ -32,11 +34,10 @@ class Dispatcher:
     def take(self) -> Request | None:
         """The next request to start, if there is one and room for it."""
         self._lease.check()
+        self._plan.save_now_and_then()
         while len(self._running) < self.slots() and self._goes_on and (request := self._next()):
-            job = request.job
-            if not (is_done := job.is_done()):
-                job.prepare()
-            record = job.folder.record()
+            job, record = request.job, self._opened(request)
+            is_done = job.is_ended_by(record)
             # What a run has already been let past stands, whichever trials have ended since.
             passed = [validation for validation in record.history if is_done or validation.step < record.step]
             for validation in passed:
@@ -48,6 +49,18 @@ class Dispatcher:
                 return request
             self._ended(request, record)
         return None
+
+    def _opened(self, request: Request) -> RunRecord:
+        """Lays out a new run's folder, and reopens a run that an earlier sitting left to be tried again."""
+        job = request.job
+        with contextlib.suppress(FileNotFoundError):
+            record = job.folder.record()
+            if record.retry and record.id not in self._failed_now:
+                job.folder.reopen_if_retried()
+            elif job.is_ended_by(record):
+                return record
+        job.prepare()
+        return job.folder.record()
 
     def should_stop(self, request: Request, validation: Validation) -> bool:
         self._lease.check()
@@ -67,8 +80,9 @@ class Dispatcher:
             self._waiting.insert(0, request)
         else:
             self._board.end(folder, record := folder.record())
+            if record.status == "failed":
+                self._failed_now.add(record.id)
             self._ended(request, record)
-        self._plan.save_now_and_then()
 
     def wind_down(self) -> None:
         """Starts nothing more, and has the runs under way leave a checkpoint."""
@@ -98,7 +112,7 @@ class Dispatcher:
 
     @property
     def _goes_on(self) -> bool:
-        hopeless = len(self._errors) >= _FAILURES_BEFORE_GIVING_UP and not self._any_success
+        hopeless = len(self._failed_now) >= _FAILURES_BEFORE_GIVING_UP and not self._any_success
         return not hopeless and not self._lease.holder.stopping
 
     def check_outcome(self) -> None:

@@ -43,11 +43,16 @@ def _run(dispatcher: Dispatcher, first: Request, cluster: Cluster, lease: Lease)
     from pupiltune.execution.tuning import run_trials
 
     layout, workers = dispatcher.layout, first.job.config.train.workers
+    has_room = True
 
     @functools.lru_cache(maxsize=1)
     def slots(period: float) -> int:
         """Machines may join a cluster while the study runs."""
-        return max(layout.slots, layout.workers_on(live_nodes()) // workers)
+        nonlocal has_room
+        had_room, room = has_room, layout.workers_on(live_nodes()) // workers
+        if not (has_room := room > 0) and had_room:
+            say(f"Waiting for machines to join: a run needs {workers} × {layout.worker_resources}.")
+        return max(layout.slots, room)
 
     dispatcher.slots = lambda: slots(time.monotonic() // _SECONDS_BETWEEN_COUNTS)
     run_trials(dispatcher, first, functools.partial(assignment, cluster=cluster, layout=layout, lease=lease))

@@ -1,12 +1,15 @@
 """What follows when a run ends in an error."""
 
+import errno
+import re
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from pupiltune_spaces.errors import TrainingError
+from pupiltune_spaces.errors import StorageError, TrainingError
 from pupiltune_trainables.run_folder import RunFolder
 
 _TRIES = 3
+_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EROFS}
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,16 @@ class Fault:
         name, text = type(error).__name__, str(error).strip()
         family = [f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__]
         if any(mark in f"{family}" for mark in _LOST) or "gloo/transport" in text:
-            return cls.lost(text)
-        return cls("storage" if isinstance(error, OSError) else "run", f"{name}: {text[-500:]}")
+            return cls.lost(f"{name}: {text}" if name == "AcceleratorError" else text)
+        is_storage = isinstance(error, StorageError) or getattr(error, "errno", None) in _DISK_ERRORS
+        return cls("storage" if is_storage else "run", f"{name}: {text[-500:]}")
 
     @classmethod
     def lost(cls, report: str) -> Self:
         if "low on memory" in report:
             return cls("process", "Its node ran out of memory. Lower train.batch_size, or run fewer at once.")
+        if raised := re.findall(r"(?m)^(?!ray\.)[\w.]+Error: .+", report):  # at its start, or by CUDA
+            return cls("process", f"{raised[-1]:.500}")
         gist = report.strip().rpartition("\n")[2].partition(". ")[0].partition(": ")[0]
         return cls("process", f"Its process was lost, as when memory runs out or a node goes ({gist:.200}).")
 
@@ -41,6 +47,10 @@ class FaultError(Exception):
 
 
 _LOST = ("ray.exceptions.", "HealthCheck", "WorkerGroupStartup", "torch.distributed.Dist", "AcceleratorError")
+
+
+def halt(cause: object) -> TrainingError:
+    return TrainingError(f"{cause}\nOnce that is mended, the same command goes on from here.")
 
 
 class Faults:
@@ -58,6 +68,6 @@ class Faults:
         if fault.kind != "run" and tries < _TRIES:
             return True
         if fault.kind == "storage" or record.status != "interrupted":
-            raise TrainingError(f"{fault.cause}\nOnce that is mended, the same command goes on from here.")
+            raise halt(fault.cause)
         folder.end("failed", fault.cause, retry=True)
         return False

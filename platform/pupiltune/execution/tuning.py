@@ -16,7 +16,7 @@ from ray.tune.search import Searcher
 from pupiltune.execution.assignment import Assignment
 from pupiltune.execution.cluster import ray_scratch
 from pupiltune.execution.dispatch import Dispatcher
-from pupiltune.execution.faults import Fault
+from pupiltune.execution.faults import Fault, halt
 from pupiltune.execution.trial import Trial
 from pupiltune.plans.plan import Request
 from pupiltune_trainables.job import Job
@@ -39,7 +39,7 @@ class _Searcher(Searcher):
         try:
             yield
         except Exception as error:
-            self.error = self.error or error
+            self.error = self.error or (halt(error) if isinstance(error, OSError) else error)
             self.deadline = min(self.deadline, time.monotonic() + _SECONDS_TO_WIND_DOWN)
             self.dispatcher.wind_down()
 

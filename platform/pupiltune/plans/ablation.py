@@ -121,32 +121,29 @@ class Ablation:
         return frames
 
 
-def _check_that_it_only_grew(ablation: Ablation, earlier: StudyRecord) -> None:
-    """Otherwise the new tables would replace the old ones, and leave out runs that were trained for them."""
-    dropped = (
-        ablation.folder.run(entry.run) for entry in earlier.entries if entry.run not in ablation.requests
-    )
-    for record in (folder.record() for folder in dropped if folder.record_file.exists()):
-        if record.step and record.status != "failed":
-            nearest = min(
-                (differences(record.identity, identity(job.config, job.dataset)) for job in ablation.jobs()),
-                key=len,
-            )
-            raise InputError(
-                "\n  ".join(
-                    [
-                        f"{ablation.folder.path} holds another study, whose run {record.id} this one lacks:",
-                        *nearest[:8],
-                        "An ablation can only grow, by seeds, levels and tables. Choose a new --out.",
-                    ]
-                )
-            )
+def _changes(ablation: Ablation, earlier: StudyRecord) -> Iterator[str]:
+    """What the new tables would lose of the work that was done for the old ones."""
+    for entry in earlier.entries:
+        if not (folder := ablation.folder.run(entry.run)).record_file.exists():
+            continue
+        record, request = folder.record(), ablation.requests.get(entry.run)
+        if request:
+            for name in record.tested:
+                if name not in request.job.tests or name in request.job.untested(record):
+                    yield f"the test set {name!r} is left out, or its data has changed"
+        elif record.step and record.status != "failed":
+            jobs = (identity(job.config, job.dataset) for job in ablation.jobs())
+            yield f"its run {entry.title} is left out. The nearest now differs:"
+            yield from min((differences(record.identity, other) for other in jobs), key=len)
+            return
 
 
 class AblationPlan(Plan):
     def __init__(self, ablation: Ablation, record: StudyRecord) -> None:
         super().__init__(ablation.folder, record)
-        _check_that_it_only_grew(ablation, record)
+        if changes := list(dict.fromkeys(_changes(ablation, record))):
+            mend = "An ablation can only grow, by seeds, levels and tables. Choose a new --out."
+            raise InputError("\n  ".join([f"{self.folder.path} holds another study:", *changes[:8], mend]))
         # Seed by seed, so that the report of an unfinished study has every row.
         self._queue = deque(sorted(ablation.requests.values(), key=lambda request: request.entry.seed))
         self._steps = {

@@ -53,7 +53,7 @@ class Plan(ABC):
         return time.monotonic() - self._began
 
     def save_now_and_then(self) -> None:
-        """For the time spent, which is all that changes when a run ends."""
+        """So that a kill loses little of the time spent."""
         if self.seconds_spent() - self.record.seconds > _SECONDS_BETWEEN_SAVES:
             self.save()
 

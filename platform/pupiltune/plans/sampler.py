@@ -20,7 +20,7 @@ from pupiltune_trainables.run_folder import RunRecord
 # Progress is counted in thousandths of a run, since the number of steps may itself be searched.
 _WHOLE_RUN = 1000
 _MOST_DRAWS = 50
-_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
 class Sampler:
@@ -89,7 +89,7 @@ class Sampler:
         self.study.tell(
             self._trials[number],
             record.val_dice if record.status == "complete" else None,
-            _STATES[record.status],
+            STATES[record.status],
         )
 
     def _value(self, key: str, values: Mapping[str, Any]) -> Any:

@@ -67,15 +67,13 @@ class Arm:
         """Only the leading trials keep their models."""
         assert request.entry.number is not None
         self.sampler.tell(request.entry.number, record)
-        if record.status == "pruned":
-            request.job.folder.discard_model()
         if record.status == "complete" and record.id not in self.complete:
             self.complete.add(record.id)
             self.seconds += record.seconds
             self.leaders.append((record.val_dice or 0, request))
             self.leaders.sort(key=lambda pair: (-pair[0], pair[1].entry.number))
             if len(self.leaders) > self.top:
-                self.leaders.pop()[1].job.folder.discard_model()
+                self.leaders.pop()[1].job.folder.weights_file.unlink(missing_ok=True)
 
     def seconds_per_run(self) -> float:
         return self.seconds / max(1, len(self.complete))

@@ -11,14 +11,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from pupiltune.plans.sampler import STATES
 from pupiltune.watching.view import RunView, StudyView
-
-_STATES = {
-    "complete": TrialState.COMPLETE,
-    "pruned": TrialState.PRUNED,
-    "failed": TrialState.FAIL,
-    "interrupted": TrialState.RUNNING,
-}
 
 
 class Trials:
@@ -46,7 +40,7 @@ class Trials:
         record, entry = run.record, run.entry
         notes = {"run": record.id, "method": entry.method, "seed": entry.seed, "error": record.error}
         trial = optuna.trial.create_trial(
-            state=_STATES[record.status],
+            state=STATES.get(record.status, TrialState.RUNNING),
             value=record.val_dice if record.status in ("complete", "pruned") else None,
             params={key: _plain(value) for key, value in entry.values.items()},
             distributions={key: scales[key] for key in entry.values},
