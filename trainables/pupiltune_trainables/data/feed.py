@@ -8,11 +8,11 @@ from torch import Tensor
 
 from pupiltune_spaces.config import Config
 from pupiltune_trainables import ranks
-from pupiltune_trainables.data.augment import Pipeline, draw_moves, moved
+from pupiltune_trainables.data.augment import Pipeline, draw_moves
 from pupiltune_trainables.data.color import draw_colors, recolored
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import Selection, favoring_rare_classes
-from pupiltune_trainables.data.views import draw_focus, draw_view, viewed
+from pupiltune_trainables.data.views import Placement, draw_focus, draw_view
 
 
 def random_stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -72,12 +72,25 @@ class Feed:
 
     def labeled(self, step: int) -> tuple[Tensor, Tensor]:
         """Images [N, 3, H, W] and masks [N, H, W]."""
-        images, masks = self._batch(self._labeled, step, with_masks=True)
+        stream = self._labeled
+        images, masks = self._frames(stream, step, with_masks=True)
         assert masks is not None
-        return self.recolored(images, self._labeled.count, self._augment.color, "labeled color", step), masks
+        place = self._placement(stream, step, images.shape[1:3], masks)
+        placed = place(as_input(on_device(images, self._device)))
+        return (
+            self.recolored(placed, stream.count, self._augment.color, "labeled color", step),
+            place(on_device(masks, self._device)).long(),
+        )
 
     def unlabeled(self, step: int) -> Tensor:
-        return self._batch(self._unlabeled, step, with_masks=False)[0]
+        images, place = self.unlabeled_whole(step)
+        return place(images)
+
+    def unlabeled_whole(self, step: int) -> tuple[Tensor, Placement]:
+        """The unlabelled frames before they are cropped, turned and flipped, and what would do that."""
+        images, _ = self._frames(self._unlabeled, step, with_masks=False)
+        place = self._placement(self._unlabeled, step, images.shape[1:3], None)
+        return as_input(on_device(images, self._device)), place
 
     def generator(self, purpose: str, step: int) -> torch.Generator:
         """The same on every worker: draw for the global batch, and keep `ranks.own_share` of it."""
@@ -95,23 +108,23 @@ class Feed:
         changes = draw_colors(strength, count, self.random(purpose, step))[ranks.own_share(count)]
         return recolored(images, on_device(changes, self._device))
 
-    def _batch(self, stream: Stream, step: int, *, with_masks: bool) -> tuple[Tensor, Tensor | None]:
+    def _frames(self, stream: Stream, step: int, *, with_masks: bool) -> tuple[np.ndarray, np.ndarray | None]:
         share = ranks.own_share(stream.count)
-        random = random_stream(self._seed, f"{stream.name} augment", step)
-        moves = on_device(draw_moves(self._augment, stream.count, random)[share], self._device)
         rows = stream.rows_at(step)[share]
         images, masks = self._dataset.images(rows), self._dataset.masks(rows) if with_masks else None
-        if self._pipeline:
-            images, masks = self._pipeline(images, masks, random.integers(2**31, size=stream.count)[share])
-        frames = as_input(on_device(images, self._device))
-        labels = None if masks is None else on_device(masks, self._device)
-        if (self._augment.rotation, self._augment.scale, self._augment.crop) != (0, 1, 1):
-            shape = images.shape[1:3]
-            views = on_device(self._views(stream, step, shape, masks), self._device)
-            frames, labels = viewed(frames, labels, views, self._augment.crop_shape(shape))
-        return (
-            moved(frames.permute(0, 2, 3, 1), moves).permute(0, 3, 1, 2),
-            None if labels is None else moved(labels, moves).long(),
+        if not self._pipeline:
+            return images, masks
+        seeds = self.random(f"{stream.name} pipeline", step).integers(2**31, size=stream.count)
+        return self._pipeline(images, masks, seeds[share])
+
+    def _placement(self, stream: Stream, step: int, shape: tuple[int, ...], masks: np.ndarray | None) -> Placement:
+        augment = self._augment
+        moves = draw_moves(augment, stream.count, self.random(f"{stream.name} augment", step))
+        is_plain = (augment.rotation, augment.scale, augment.crop) == (0, 1, 1)
+        return Placement(
+            on_device(moves[ranks.own_share(stream.count)], self._device),
+            None if is_plain else on_device(self._views(stream, step, shape, masks), self._device),
+            augment.crop_shape(shape),
         )
 
     def _views(

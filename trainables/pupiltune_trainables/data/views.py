@@ -1,6 +1,7 @@
 """Crops, turned and scaled, cut from a batch by one interpolation on the device."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
 from pupiltune_spaces.config import AugmentSettings
+from pupiltune_trainables.data.augment import moved
 from pupiltune_trainables.data.layers import IGNORE
 
 # How far a crop's centre may lie from its focus, as a share of the crop's side.
@@ -41,14 +43,23 @@ def draw_view(
     return np.column_stack([turn * seen / frame[:, None], center])
 
 
-def viewed(
-    images: Tensor, masks: Tensor | None, views: Tensor, shape: tuple[int, int]
-) -> tuple[Tensor, Tensor | None]:
-    """Crops of images [N, 3, H, W] and masks [N, H, W]. Beyond its edges a frame is mirrored."""
-    with torch.autocast(images.device.type, enabled=False):
-        grid = affine_grid(views, [len(views), 1, *shape], align_corners=False)
-        if masks is not None:
-            masks = grid_sample(masks[:, None].float(), grid, "nearest", "reflection", align_corners=False)[
-                :, 0
-            ]
-        return grid_sample(images, grid, "bilinear", "reflection", align_corners=False), masks
+@dataclass(frozen=True)
+class Placement:
+    """Each frame's view and moves, to apply alike to images or logits [N, C, H, W] and to masks [N, H, W]."""
+
+    moves: Tensor
+    views: Tensor | None
+    shape: tuple[int, int]
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        if frames.ndim == 3:
+            return moved(self._viewed(frames[:, None], "nearest")[:, 0], self.moves)
+        return moved(self._viewed(frames, "bilinear").permute(0, 2, 3, 1), self.moves).permute(0, 3, 1, 2)
+
+    def _viewed(self, frames: Tensor, mode: str) -> Tensor:
+        """Beyond its edges a frame is mirrored."""
+        if self.views is None:
+            return frames
+        with torch.autocast(frames.device.type, enabled=False):
+            grid = affine_grid(self.views, [len(frames), 1, *self.shape], align_corners=False)
+            return grid_sample(frames.float(), grid, mode, "reflection", align_corners=False)

@@ -33,17 +33,23 @@ class WeakToStrong(Taught):
         return self.settings.alpha
 
     def losses(self, step: int) -> tuple[Tensor, Tensor]:
-        labeled, plain = self.feed.labeled(step), self.feed.unlabeled(step)
-        with torch.no_grad():
-            guesses = self.task.pseudo_labels(self.teacher.eval()(plain), self.settings.threshold)
+        labeled, (whole, place) = self.feed.labeled(step), self.feed.unlabeled_whole(step)
+        guesses = self.task.pseudo_labels(place(self._teachers_logits(whole, step)), self.settings.threshold)
         self.readings["teacher/confident share"] = (guesses != IGNORE).float().mean()
-        images, masks, guessed = self._mixed(labeled, (self._strong(plain, step), guesses), step)
+        images, masks, guessed = self._mixed(labeled, (self._strong(place(whole), step), guesses), step)
         with self._dropping_features(len(labeled[0]), step):
             logits = self.student(images)
         return (
             self.task.supervised_loss(logits, masks.masked_fill(guessed, IGNORE)),
             self.task.supervised_loss(logits, masks.masked_fill(~guessed, IGNORE)),
         )
+
+    @torch.no_grad()
+    def _teachers_logits(self, images: Tensor, step: int) -> Tensor:
+        """It sees the frames mirrored at random, so that its mistakes on one do not always fall alike."""
+        flips = self.config.augment.flips & (self.feed.random("teacher's flips", step).random(2) < 0.5)
+        axes = np.array([2, 3])[flips].tolist()
+        return self.teacher.eval()(images.flip(axes)).flip(axes)
 
     def _strong(self, images: Tensor, step: int) -> Tensor:
         count, random = self.feed.unlabeled_count, self.feed.random("blur", step)
