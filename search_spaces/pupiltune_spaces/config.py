@@ -61,6 +61,8 @@ class AugmentSettings(Settings):
     """The largest turn either way, in degrees."""
     scale: float = Field(default=1.0, ge=1, le=4)
     """Frames are enlarged or reduced by up to this factor."""
+    warp: float = Field(default=0.0, ge=0, le=0.1)
+    """The deviation of a smooth random displacement, as a share of the frame's side."""
     crop: float = Field(default=1.0, gt=0, le=1)
     """The share of a frame's height and width that is trained on."""
     rare_classes: float = Field(default=0.0, ge=0, le=1)
@@ -83,6 +85,8 @@ class ScoringSettings(Settings):
     """Which is scored and saved. A method without a teacher gets one: the running mean of its weights."""
     flips: bool = False
     """Average the predictions for a frame and its three mirror images."""
+    largest_region: bool = False
+    """Keep only the largest connected region that is not background, in predictions and in pseudo-labels."""
 
 
 class TrainSettings(Settings):

@@ -18,6 +18,7 @@ from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import as_input, on_device
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.job import HeldOut
+from pupiltune_trainables.tasks.regions import with_largest_region
 
 _BATCH = 8
 
@@ -95,7 +96,7 @@ class Scorer:
             with torch.no_grad(), self.hardware.autocast():
                 logits = predict(self.network, as_input(images))
             self.network.train()
-            yield from logits
+            yield from with_largest_region(logits) if self.config.scoring.largest_region else logits
 
     def _as_ids_of(self, frames: HeldOut, prediction: np.ndarray) -> np.ndarray:
         """Classes are matched by name, and those that the frames' dataset lacks count as its background."""

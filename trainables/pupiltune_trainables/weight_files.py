@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 from pupiltune_spaces.config import ModelSettings
 from pupiltune_spaces.errors import InputError
-from pupiltune_spaces.files import cache_folder, replacing
+from pupiltune_spaces.files import cache_folder, write_bytes
+from pupiltune_spaces.places import locate
 from pupiltune_trainables.run_folder import RunFolder
 
 
@@ -22,7 +23,7 @@ def start_file(digest: str) -> Path:
 
 def cache_start(earlier: str) -> str:
     """Copies the weights of an earlier run, or of a search's winner, to `start_file`. Returns their digest."""
-    weights = RunFolder(Path(earlier)).weights_file
+    weights = RunFolder(locate(earlier)).weights_file
     if not weights.exists():
         raise InputError(
             f"model.start_from is {earlier}, which has no {weights.name}. "
@@ -31,6 +32,5 @@ def cache_start(earlier: str) -> str:
     content = weights.read_bytes()
     digest = hashlib.sha256(content).hexdigest()[:16]
     if not start_file(digest).exists():
-        with replacing(start_file(digest)) as scratch:
-            scratch.write_bytes(content)
+        write_bytes(start_file(digest), content)
     return digest

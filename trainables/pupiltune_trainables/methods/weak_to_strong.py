@@ -19,6 +19,7 @@ from pupiltune_trainables.data.layers import IGNORE
 from pupiltune_trainables.methods.mixing import CUTMIX_AREA, PASTE_AREA, draw_boxes, pasted
 from pupiltune_trainables.methods.taught import Taught
 from pupiltune_trainables.models.segmenter import encoder_of
+from pupiltune_trainables.tasks.regions import with_largest_region
 
 _BLUR_SIGMAS = (0.1, 1.5)
 
@@ -49,7 +50,8 @@ class WeakToStrong(Taught):
         """It sees the frames mirrored at random, so that its mistakes on one do not always fall alike."""
         flips = self.config.augment.flips & (self.feed.random("teacher's flips", step).random(2) < 0.5)
         axes = np.array([2, 3])[flips].tolist()
-        return self.teacher.eval()(images.flip(axes)).flip(axes)
+        logits = self.teacher.eval()(images.flip(axes)).flip(axes)
+        return with_largest_region(logits) if self.config.scoring.largest_region else logits
 
     def _strong(self, images: Tensor, step: int) -> Tensor:
         count, random = self.feed.unlabeled_count, self.feed.random("blur", step)
