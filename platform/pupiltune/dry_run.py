@@ -9,6 +9,7 @@ from pupiltune.execution.layout import Layout
 from pupiltune.plans.ablation import Ablation
 from pupiltune_analysis.power import detection_rate
 from pupiltune_trainables.job import Job
+from pupiltune_trainables.pace import Pace
 
 # What Mean Teacher gains with all labels in Faraji et al., and the usual mark for a study's power.
 _LIKELY_GAIN, _ENOUGH_POWER = 0.04, 0.8
@@ -16,13 +17,13 @@ _LIKELY_GAIN, _ENOUGH_POWER = 0.04, 0.8
 
 def print_runs(ablation: Ablation, layout: Layout) -> float:
     """Returns the estimated seconds."""
-    speeds: dict[str, tuple[float, float]] = {}
+    paces: dict[str, Pace] = {}
     table = Table("Run", "Method", "Seed", "Fold", "Settings", "Time", box=box.SIMPLE_HEAD)
     times = []
     for run, request in ablation.requests.items():
         entry, is_done = request.entry, request.job.is_done()
         if not is_done:
-            times.append(_seconds(request.job, layout, speeds))
+            times.append(_seconds(request.job, layout, paces))
         fold, time = "" if entry.fold is None else str(entry.fold), "done" if is_done else duration(times[-1])
         table.add_row(run, entry.method, str(entry.seed), fold, describe(entry.values), time)
     console.print(table)
@@ -34,7 +35,7 @@ def print_runs(ablation: Ablation, layout: Layout) -> float:
     return total
 
 
-def _seconds(job: Job, layout: Layout, speeds: dict[str, tuple[float, float]]) -> float:
+def _seconds(job: Job, layout: Layout, paces: dict[str, Pace]) -> float:
     from pupiltune_trainables.timing import measure
 
     config, record = job.config, job.folder.record() if job.folder.record_file.exists() else None
@@ -44,16 +45,14 @@ def _seconds(job: Job, layout: Layout, speeds: dict[str, tuple[float, float]]) -
             config.data.shape,
             config.batch_counts,
             config.method.name,
+            config.augment.crop,
             config.augment.albumentations,
+            config.scoring.flips,
         )
     )
-    if kind not in speeds:
-        speeds[kind] = measure(job, layout.claim(config.train))
-    step, frame = speeds[kind]
-    done = record.step if record else 0
-    frames = len(job.selection().val) * sum(at > done for at in config.train.validation_steps)
-    frames += sum(len(test.rows) for test in job.tests.values())
-    return (step * (config.train.steps - done) + frame * frames) / config.train.workers
+    if kind not in paces:
+        paces[kind] = measure(job, layout.claim(config.train))
+    return paces[kind].seconds(job, record.step if record else 0)
 
 
 def power_warning(ablation: Ablation) -> list[str]:

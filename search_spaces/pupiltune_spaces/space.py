@@ -61,6 +61,8 @@ class SearchSettings(Settings):
     """Trials to run after the base config and before Optuna's own."""
     trials: PositiveInt | None = 40
     hours: float | None = Field(default=None, gt=0)
+    fit_trials: PositiveInt | None = None
+    """Lower `train.steps` until this many trials of each method, and the finalists, fit in the hours."""
     baseline: str | None = "supervised"
     top: PositiveInt = 3
     first_rung: float = Field(default=0.25, gt=0, le=1)
@@ -71,4 +73,6 @@ class SearchSettings(Settings):
     def _has_a_budget(self) -> Self:
         if self.trials is None and self.hours is None:
             raise ValueError("a search needs a budget. Set search.trials or search.hours")
+        if self.fit_trials and self.hours and "train.steps" in self.space:
+            raise ValueError("train.steps is both searched and fitted to the hours. Set search.fit_trials=null")
         return self

@@ -38,3 +38,15 @@ def test_a_mask_is_the_argmax_of_enlarged_logits():
     logits = torch.randn(5, 8, 8, generator=torch.Generator().manual_seed(0))
     expected = torch.nn.functional.interpolate(logits[None], (30, 41), mode="bilinear")[0].argmax(0)
     assert np.array_equal(mask_of(logits, (30, 41)), expected)
+
+
+def test_dinov2_gives_the_published_networks_features():
+    segmenter = initial_segmenter(ModelSettings(arch="fpn", encoder="dinov2"), 5, (64, 96), seed=3).eval()
+    published = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, dynamic_img_size=True)
+    images = torch.randn(1, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+    patches = torch.nn.functional.interpolate(images, (56, 84), mode="bilinear")
+    tokens = published.eval().forward_features(patches)[:, 1:].unflatten(1, (4, 6)).movedim(-1, 1)
+    torch.testing.assert_close(
+        segmenter.network.encoder(images)[-1], torch.nn.functional.avg_pool2d(tokens, 2), atol=1e-4, rtol=0
+    )
+    assert segmenter(images[..., :32]).shape == (1, 5, 64, 32)

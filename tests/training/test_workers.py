@@ -23,6 +23,11 @@ CASES["mean-teacher"] |= {
     "method.alpha": 0.5,
     "augment.albumentations": [{"name": "GaussNoise"}],
 }
+CASES["weak-to-strong"] |= {
+    "method": {"name": "weak-to-strong", "wait": 0, "threshold": 0, "paste": 0.7, "feature_dropout": 0.3},
+    "augment": {"rotation": 90, "scale": 1.3, "warp": 0.02, "crop": 0.5, "rare_classes": 0.5, "color": 0.3},
+    "data.size": 64,
+}
 
 
 def outcomes(videos, folder):
@@ -68,8 +73,9 @@ def test_two_workers_have_the_gradients_of_one(results, method):
         assert (shared - single).norm() <= 1e-4 * single.norm() + 1e-9
 
 
-def test_the_teacher_is_the_same_on_every_worker(results):
-    _, first, second = (result["mean-teacher"]["teacher"] for result in results)
+@pytest.mark.parametrize("method", ["mean-teacher", "weak-to-strong"])
+def test_the_teacher_is_the_same_on_every_worker(results, method):
+    _, first, second = (result[method]["teacher"] for result in results)
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 

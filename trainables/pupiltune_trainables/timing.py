@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.job import HeldOut, Job
 from pupiltune_trainables.loop import build_method
+from pupiltune_trainables.pace import Pace
 from pupiltune_trainables.scoring import Scorer
 
 _FRAMES, _SECONDS = 8, 1.0
@@ -20,10 +21,12 @@ def _seconds(work: Callable[[], object]) -> float:
     return (time.perf_counter() - began) / calls
 
 
-def measure(job: Job, hardware: Hardware) -> tuple[float, float]:
-    """Seconds for a step once the method is in full force, and for scoring a frame, on one worker."""
+def measure(job: Job, hardware: Hardware) -> Pace:
     method = build_method(job, hardware)
     frames = HeldOut(job.dataset, job.selection().val[:_FRAMES])
     scorer = Scorer(method.model, job.dataset.classes, job.config, hardware)
-    step = _seconds(lambda: float(method.step(job.config.train.steps - 1)))
-    return step, _seconds(lambda: scorer.scores("val", frames, distances=False)) / len(frames.rows)
+    return Pace(
+        step=_seconds(lambda: float(method.step(job.config.train.steps - 1))),
+        quick_frame=_seconds(lambda: scorer.scores("val", frames, distances=False)) / len(frames.rows),
+        frame=_seconds(lambda: scorer.scores("val", frames)) / len(frames.rows),
+    )

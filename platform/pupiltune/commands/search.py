@@ -8,6 +8,7 @@ from pupiltune.execution.cluster import Cluster
 from pupiltune.execution.executor import execute
 from pupiltune.folders import claimed
 from pupiltune.inputs import Datasets, load_study
+from pupiltune.plans.budget import fitted
 from pupiltune.plans.search import SearchPlan
 from pupiltune.preflight import check_frames, check_networks, fold_notes
 from pupiltune.study_folder import StudyFolder
@@ -52,12 +53,15 @@ def search(
     check_frames(configs, datasets)
     say(*fold_notes(settings))
     dataset = datasets(settings.data)
-    unchanging = identity(settings.base, dataset) | {
-        "search": settings.search.model_dump(mode="json", exclude={"trials", "hours", "top"})
-    }
     with Cluster(address) as cluster:
         layout = cluster.layout(settings.train)
         check_networks(configs, datasets, gpu=bool(layout.gpus))
+        asked, settings = settings.train.steps, fitted(settings, dataset, folder, cluster, layout)
+        if settings.train.steps != asked:
+            say(f"Each run trains for {settings.train.steps:,} steps, so that the search fits its hours.")
+        unchanging = identity(settings.base, dataset) | {
+            "search": settings.search.model_dump(mode="json", exclude={"trials", "hours", "fit_trials", "top"})
+        }
         with claimed(folder.record_file) as lease:
             record = folder.open("search", settings, dataset, unchanging)
             plan = SearchPlan(settings, datasets, folder, record, layout.slots)

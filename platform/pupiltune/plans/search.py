@@ -34,7 +34,7 @@ class SearchPlan(Plan):
     ) -> None:
         super().__init__(folder, record)
         self._study, self._datasets, self._slots = study, datasets, slots
-        self.arms = {base.method.name: self._arm(base) for base in study.search_bases()}
+        self.arms = {arm.method: arm for arm in map(self._arm, study.search_bases())}
         self._searching = True
         self._listed = {entry.model_dump_json() for entry in record.entries}
         self._queue: deque[Request] = deque()
@@ -52,10 +52,10 @@ class SearchPlan(Plan):
         for point in search.first:
             if (values := starts[0] | {key: point[key] for key in point if key in space}) not in starts:
                 starts.append(values)
-        earlier = [
-            e.values for e in self.record.entries if (e.stage, e.method) == ("search", base.method.name)
-        ]
-        return Arm(base, sampler, earlier + starts[len(earlier) :], replayed=len(earlier), top=search.top)
+        names = [name for option in space.get("method.name", []) for name in option.extremes]
+        method = " or ".join(dict.fromkeys([base.method.name, *names]))
+        earlier = [e.values for e in self.record.entries if (e.stage, e.method) == ("search", method)]
+        return Arm(method, base, sampler, earlier + starts[len(earlier) :], replayed=len(earlier), top=search.top)
 
     def next_request(self, idle: bool) -> Request | None:
         if self._searching and (arms := [arm for arm in self.arms.values() if self._may_ask(arm)]):
@@ -146,7 +146,12 @@ class SearchPlan(Plan):
         return Finalist(trial, [self._request(arm, config, trial.entry.values) for config in configs])
 
     def choices(self) -> dict[str, Finalist]:
-        return {method: choice for method, arm in self.arms.items() if (choice := arm.choice())}
+        """Each by the method that it ended on, unless that is the name of another arm."""
+        return {
+            name if choice.method in self.arms else choice.method: choice
+            for name, arm in self.arms.items()
+            if (choice := arm.choice())
+        }
 
     def _result_table(self, split: str) -> TablePlan:
         choices, baseline = self.choices(), self._study.search.baseline
@@ -163,7 +168,7 @@ class SearchPlan(Plan):
 
     def _notes(self, chosen: list[Request], tested: bool) -> list[str]:
         notes = [
-            f"No run of {method} ran to its end." for method in self.arms if method not in self.choices()
+            f"No run of {method} ran to its end." for method, arm in self.arms.items() if not arm.choice()
         ]
         if not tested:
             notes.append("There is no test split. Settings were chosen on these scores, which flatters them.")
@@ -178,5 +183,5 @@ def _finalist_row(finalist: Finalist) -> Row:
     entry = finalist.trial.entry
     runs = [rerun.entry.run for rerun in finalist.reruns]
     return Row(
-        label=f"{entry.method}, trial {entry.number}", runs=runs, method=entry.method, levels=entry.values
+        label=f"{finalist.method}, trial {entry.number}", runs=runs, method=finalist.method, levels=entry.values
     )

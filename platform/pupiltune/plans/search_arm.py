@@ -18,6 +18,10 @@ class Finalist:
     trial: Request
     reruns: list[Request]
 
+    @property
+    def method(self) -> str:
+        return self.trial.job.config.method.name
+
     def completed(self) -> list[tuple[float, Request]]:
         """The validation Dice of each rerun that ran to its end."""
         records = ((rerun.job.folder.record(), rerun) for rerun in self.reruns)
@@ -30,6 +34,8 @@ class Finalist:
 
 @dataclass
 class Arm:
+    method: str
+    """Its name, or all their names if the method is itself searched."""
     base: Config
     sampler: Sampler
     given: list[dict[str, Any]]
@@ -45,10 +51,6 @@ class Arm:
     """Of the complete runs."""
     leaders: list[tuple[float, Request]] = field(default_factory=list)
     finalists: list[Finalist] = field(default_factory=list)
-
-    @property
-    def method(self) -> str:
-        return self.base.method.name
 
     @property
     def is_exhausted(self) -> bool:
