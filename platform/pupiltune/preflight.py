@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from pupiltune.inputs import Datasets
 from pupiltune.study_folder import trained_run
@@ -40,7 +38,7 @@ def check_frames(configs: Iterable[Config], datasets: Datasets) -> None:
 def _check_earlier_frames(config: Config, earlier: str, dataset: Dataset) -> None:
     """A frame that the earlier run learnt, or was chosen on, would flatter this run's scores."""
     start_digest(config, dataset)  # refuses a folder without weights
-    frames = pq.read_table(pa.BufferReader(trained_run(earlier).frames_file.read_bytes()))
+    frames = trained_run(earlier).frames()
     selection, learnt = selection_of(config, dataset), ["labeled", "unlabeled"]
     for split, rows, roles in [
         ("validation", selection.val, learnt),

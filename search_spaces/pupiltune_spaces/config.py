@@ -61,8 +61,6 @@ class AugmentSettings(Settings):
     """The largest turn either way, in degrees."""
     scale: float = Field(default=1.0, ge=1, le=4)
     """Frames are enlarged or reduced by up to this factor."""
-    warp: float = Field(default=0.0, ge=0, le=0.1)
-    """The deviation of a smooth random displacement, as a share of the frame's side."""
     crop: float = Field(default=1.0, gt=0, le=1)
     """The share of a frame's height and width that is trained on."""
     rare_classes: float = Field(default=0.0, ge=0, le=1)

@@ -83,9 +83,9 @@ class WeakToStrongSettings(TeacherSettings):
 
     weight: float = Field(default=1.0, ge=0, alias="lambda")
     alpha: float = Field(default=0.99, ge=0, lt=1)
-    wait: float = Field(default=0.15, ge=0, lt=1)
+    wait: float = Field(default=0.2, ge=0, lt=1)
     ramp: float = Field(default=0.0, ge=0, le=1)
-    threshold: float = Field(default=0.8, ge=0, lt=1)
+    threshold: float = Field(default=0.9, ge=0, lt=1)
     """The teacher's least confidence in a pixel that the student learns."""
     color: float = Field(default=0.5, ge=0, le=1)
     """The strength of the colour changes on unlabelled frames."""
@@ -93,7 +93,7 @@ class WeakToStrongSettings(TeacherSettings):
     """The chance that an unlabelled frame is blurred."""
     cutmix: float = Field(default=0.5, ge=0, le=1)
     """The chance that an unlabelled frame takes a box from another."""
-    paste: float = Field(default=0.5, ge=0, le=1)
+    paste: float = Field(default=0.0, ge=0, le=1)
     """The chance that a labelled frame takes a box from an unlabelled one, and the reverse."""
     feature_dropout: float = Field(default=0.0, ge=0, lt=1)
     """The share of the encoder's channels that the student loses on unlabelled frames."""

@@ -74,5 +74,7 @@ class SearchSettings(Settings):
         if self.trials is None and self.hours is None:
             raise ValueError("a search needs a budget. Set search.trials or search.hours")
         if self.fit_trials and self.hours and "train.steps" in self.space:
-            raise ValueError("train.steps is both searched and fitted to the hours. Set search.fit_trials=null")
+            raise ValueError(
+                "train.steps is both searched and fitted to the hours. Set search.fit_trials=null"
+            )
         return self

@@ -15,7 +15,7 @@ from pupiltune_trainables.data.views import Placement, draw_focus, draw_view
 from tiny import tiny_job
 
 IMAGES = 60 + 100 * torch.rand(2, 3, 12, 16, generator=torch.Generator().manual_seed(0))
-EVERYTHING = {"rotation": 180, "scale": 1.5, "warp": 0.02, "crop": 0.5, "rare_classes": 0.5}
+EVERYTHING = {"rotation": 180, "scale": 1.5, "crop": 0.5, "rare_classes": 0.5}
 
 
 def changed(gamma=1.0, brightness=1.0, contrast=1.0, saturation=1.0, hue=0.0):
@@ -47,7 +47,7 @@ def test_a_view_of_an_oblong_frame_turns_and_scales_without_shear():
     places = torch.tensor(np.indices((256, 384))[None]).float()
     for _ in range(40):
         view = torch.tensor(draw_view(settings, (256, 384), None, random)[None]).float()
-        (seen,) = Placement(torch.zeros(1, 4, dtype=bool), view, None, (128, 192))(places).numpy()
+        (seen,) = Placement(torch.zeros(1, 4, dtype=bool), view, (128, 192))(places).numpy()
         down, across = (seen[:, 72, 96] - seen[:, 64, 96]) / 8, (seen[:, 64, 104] - seen[:, 64, 96]) / 8
         assert across == pytest.approx([-down[1], down[0]], abs=1e-3)
         assert abs(np.degrees(np.arctan2(down[1], down[0]))) <= 40
@@ -61,14 +61,14 @@ def test_crops_find_a_speck_as_often_as_a_large_class():
     mask[:40, :40], mask[100, 120], mask[60:70] = 1, 2, 255
     settings = AugmentSettings(crop=0.25)
     views = [draw_view(settings, mask.shape, draw_focus(mask, random), random) for _ in range(300)]
-    place = Placement(torch.zeros(300, 4, dtype=bool), torch.tensor(np.array(views)).float(), None, (32, 32))
+    place = Placement(torch.zeros(300, 4, dtype=bool), torch.tensor(np.array(views)).float(), (32, 32))
     crops = place(torch.tensor(mask).expand(300, -1, -1)).flatten(1)
     assert [(crops == one).any(1).float().mean() for one in (1, 2)] == pytest.approx([0.5, 0.5], abs=0.08)
 
 
 def test_a_frame_with_a_rare_class_comes_up_more():
     class Frames:
-        layout = {"shows": np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0], [1, 0, 0, 0]], bool)}  # noqa: RUF012
+        layout = {"shows": np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0], [1, 0, 0, 0]], bool)}
 
     chances = favoring_rare_classes(Frames, Selection(*[np.arange(4)] * 4), 0.6)
     assert chances == pytest.approx([0.1 + 0.3 / 3, 0.1 + 0.3 / 3, 0.1 + 0.3 / 3 + 0.3, 0.1])

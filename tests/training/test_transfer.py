@@ -26,7 +26,9 @@ def earlier(videos, tmp_path_factory):
 @pytest.fixture(scope="module")
 def clinic(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clinic")
-    write_videos(folder, videos={"train": 2, "val": 1, "test": 1}, frames=4, shape=SHAPE, labeled_every=2, seed=9)
+    write_videos(
+        folder, videos={"train": 2, "val": 1, "test": 1}, frames=4, shape=SHAPE, labeled_every=2, seed=9
+    )
     return folder
 
 
@@ -38,9 +40,14 @@ def test_classes_are_matched_by_name_and_a_new_one_starts_fresh(earlier, clinic,
     values = {"data.classes": {0: "rest", 1: "instrument", 2: "wound", 3: "iris", 4: "iris"}}
     job = tiny_job(clinic, tmp_path, values | {"model.start_from": str(earlier)})
     assert job.dataset.classes[1:] == ["instrument", "wound", "iris"]
-    expected, fresh = load_file(earlier / "weights.safetensors"), first_weights(tiny_job(clinic, tmp_path, values))
+    expected, fresh = (
+        load_file(earlier / "weights.safetensors"),
+        first_weights(tiny_job(clinic, tmp_path, values)),
+    )
     for name in (f"{HEAD}weight", f"{HEAD}bias"):
-        expected[name] = torch.stack([expected[name][0], expected[name][4], fresh[name][2], expected[name][1]])
+        expected[name] = torch.stack(
+            [expected[name][0], expected[name][4], fresh[name][2], expected[name][1]]
+        )
     assert same_weights(first_weights(job), expected)
 
 

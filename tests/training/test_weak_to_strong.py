@@ -55,7 +55,7 @@ def test_pseudo_labels_follow_their_pixels_through_crops_turns_and_boxes(build):
         def forward(self, images):
             return torch.cat([100 - images[:, :1], images[:, :1] - 100], 1)
 
-    augment = {"rotation": 180, "scale": 1.3, "warp": 0.02, "crop": 0.5}
+    augment = {"rotation": 180, "scale": 1.3, "crop": 0.5}
     method = build({"cutmix": 1, "paste": 1}, {"augment": augment, "data.size": 64})
     method.teacher = ByBrightness()
     images, _, guesses = watched(method, 1)
@@ -72,7 +72,9 @@ def test_pasting_goes_both_ways_and_takes_the_labels_along(build):
     assert torch.equal(is_known, guesses == IGNORE)
     assert all(0.1 < share < 0.9 for share in is_known.float().mean((1, 2)))
     assert torch.equal(known[is_known], masks.repeat(2, 1, 1)[is_known])
-    assert torch.equal(images, labeled.repeat(2, 1, 1, 1).where(is_known[:, None], unlabeled.repeat(2, 1, 1, 1)))
+    assert torch.equal(
+        images, labeled.repeat(2, 1, 1, 1).where(is_known[:, None], unlabeled.repeat(2, 1, 1, 1))
+    )
 
 
 @pytest.mark.parametrize("ingredient", ["color", "blur", "cutmix"])
@@ -133,7 +135,9 @@ def test_the_encoder_has_a_learning_rate_of_its_own(build):
     moves = []
     for scale in (1, 0.25):
         method = build(values={"optimizer.encoder_lr_scale": scale, "optimizer.lr": 1})
-        ends = [next(part.parameters()) for part in (method.model.network.encoder, method.model.network.decoder)]
+        ends = [
+            next(part.parameters()) for part in (method.model.network.encoder, method.model.network.decoder)
+        ]
         before = [end.detach().clone() for end in ends]
         method.step(0)
         moves.append([float((end.detach() - old).norm()) for end, old in zip(ends, before, strict=True)])
@@ -171,4 +175,6 @@ def test_the_largest_region_is_scipys(cell):
     logits = torch.nn.functional.one_hot(torch.tensor(masks)).movedim(-1, 1)
     for mask, kept in zip(masks, with_largest_region(logits).argmax(1).numpy(), strict=True):
         regions, _ = ndimage.label(mask, np.ones((3, 3)))
-        assert np.array_equal(kept, mask * (regions == 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax()))
+        assert np.array_equal(
+            kept, mask * (regions == 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax())
+        )

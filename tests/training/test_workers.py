@@ -25,7 +25,7 @@ CASES["mean-teacher"] |= {
 }
 CASES["weak-to-strong"] |= {
     "method": {"name": "weak-to-strong", "wait": 0, "threshold": 0, "paste": 0.7, "feature_dropout": 0.3},
-    "augment": {"rotation": 90, "scale": 1.3, "warp": 0.02, "crop": 0.5, "rare_classes": 0.5, "color": 0.3},
+    "augment": {"rotation": 90, "scale": 1.3, "crop": 0.5, "rare_classes": 0.5, "color": 0.3},
     "data.size": 64,
 }
 

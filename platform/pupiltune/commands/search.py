@@ -60,7 +60,9 @@ def search(
         if settings.train.steps != asked:
             say(f"Each run trains for {settings.train.steps:,} steps, so that the search fits its hours.")
         unchanging = identity(settings.base, dataset) | {
-            "search": settings.search.model_dump(mode="json", exclude={"trials", "hours", "fit_trials", "top"})
+            "search": settings.search.model_dump(
+                mode="json", exclude={"trials", "hours", "fit_trials", "top"}
+            )
         }
         with claimed(folder.record_file) as lease:
             record = folder.open("search", settings, dataset, unchanging)

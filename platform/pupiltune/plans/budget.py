@@ -34,7 +34,9 @@ def fitting_steps(study: Study, job: Job, pace: Pace, slots: int) -> int:
     assert search.hours
     trials = min(search.fit_trials, search.trials or search.fit_trials)
     # The finalists wait for the last trial, so each stage takes whole rounds of the slots.
-    rounds = sum(math.ceil(arms * runs / slots) for runs in (trials, min(search.top, trials) * study.study.seeds))
+    rounds = sum(
+        math.ceil(arms * runs / slots) for runs in (trials, min(search.top, trials) * study.study.seeds)
+    )
     usable, step, scoring = _USABLE_SHARE * 3600, pace.step / train.workers, pace.scoring_seconds(job)
     steps, fewest = int((usable * search.hours / rounds - scoring) / step), min(train.steps, _FEWEST_STEPS)
     if steps < fewest:

@@ -55,7 +55,9 @@ class SearchPlan(Plan):
         names = [name for option in space.get("method.name", []) for name in option.extremes]
         method = " or ".join(dict.fromkeys([base.method.name, *names]))
         earlier = [e.values for e in self.record.entries if (e.stage, e.method) == ("search", method)]
-        return Arm(method, base, sampler, earlier + starts[len(earlier) :], replayed=len(earlier), top=search.top)
+        return Arm(
+            method, base, sampler, earlier + starts[len(earlier) :], replayed=len(earlier), top=search.top
+        )
 
     def next_request(self, idle: bool) -> Request | None:
         if self._searching and (arms := [arm for arm in self.arms.values() if self._may_ask(arm)]):
@@ -183,5 +185,8 @@ def _finalist_row(finalist: Finalist) -> Row:
     entry = finalist.trial.entry
     runs = [rerun.entry.run for rerun in finalist.reruns]
     return Row(
-        label=f"{finalist.method}, trial {entry.number}", runs=runs, method=finalist.method, levels=entry.values
+        label=f"{finalist.method}, trial {entry.number}",
+        runs=runs,
+        method=finalist.method,
+        levels=entry.values,
     )

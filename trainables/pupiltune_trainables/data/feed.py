@@ -12,7 +12,7 @@ from pupiltune_trainables.data.augment import Pipeline, draw_moves
 from pupiltune_trainables.data.color import draw_colors, recolored
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import Selection, favoring_rare_classes
-from pupiltune_trainables.data.views import Placement, draw_focus, draw_view, draw_warps
+from pupiltune_trainables.data.views import Placement, draw_focus, draw_view
 
 
 def random_stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -122,12 +122,10 @@ class Feed:
     ) -> Placement:
         augment = self._augment
         moves = draw_moves(augment, stream.count, self.random(f"{stream.name} augment", step))
-        warps = draw_warps(augment, stream.count, self.random(f"{stream.name} warp", step))
-        is_plain = (augment.rotation, augment.scale, augment.warp, augment.crop) == (0, 1, 0, 1)
+        is_plain = (augment.rotation, augment.scale, augment.crop) == (0, 1, 1)
         return Placement(
             on_device(moves[ranks.own_share(stream.count)], self._device),
             None if is_plain else on_device(self._views(stream, step, shape, masks), self._device),
-            on_device(warps[ranks.own_share(stream.count)], self._device) if augment.warp else None,
             augment.crop_shape(shape),
         )
 

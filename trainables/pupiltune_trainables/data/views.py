@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample, interpolate
+from torch.nn.functional import affine_grid, grid_sample
 
 from pupiltune_spaces.config import AugmentSettings
 from pupiltune_trainables.data.augment import moved
@@ -14,7 +14,6 @@ from pupiltune_trainables.data.layers import IGNORE
 
 # How far a crop's centre may lie from its focus, as a share of the crop's side.
 _JITTER = 0.25
-_WARP_KNOTS = 10  # across a whole frame
 
 
 def draw_focus(mask: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
@@ -44,19 +43,12 @@ def draw_view(
     return np.column_stack([turn * seen / frame[:, None], center])
 
 
-def draw_warps(settings: AugmentSettings, count: int, random: np.random.Generator) -> np.ndarray:
-    """[count, 2, knots, knots]: how far each knot of a coarse mesh over the crop is displaced."""
-    knots = max(2, round(_WARP_KNOTS * settings.crop))
-    return 2 * settings.warp * random.standard_normal((count, 2, knots, knots), np.float32)
-
-
 @dataclass(frozen=True)
 class Placement:
     """Each frame's view and moves, to apply alike to images or logits [N, C, H, W] and to masks [N, H, W]."""
 
     moves: Tensor
     views: Tensor | None
-    warps: Tensor | None
     shape: tuple[int, int]
 
     def __call__(self, frames: Tensor) -> Tensor:
@@ -70,6 +62,4 @@ class Placement:
             return frames
         with torch.autocast(frames.device.type, enabled=False):
             grid = affine_grid(self.views, [len(frames), 1, *self.shape], align_corners=False)
-            if self.warps is not None:
-                grid += interpolate(self.warps, self.shape, mode="bicubic").permute(0, 2, 3, 1)
             return grid_sample(frames.float(), grid, mode, "reflection", align_corners=False)

@@ -45,6 +45,10 @@ class Method(ABC):
         self._keeps_average = scores_average or self.needs_average
         if self._keeps_average:
             self.average = copy.deepcopy(network).requires_grad_(False)
+            self._means, self._latest = (
+                [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
+                for each in (self.average, network)
+            )
         self.model = self.average if scores_average else network
         """The network that is scored and saved."""
         self.readings: dict[str, Tensor | float] = {}
@@ -69,11 +73,7 @@ class Method(ABC):
 
     def update_average(self, step: int) -> None:
         """Averages the BatchNorm statistics too, and forgets faster at first, while the student is young."""
-        means, latest = (
-            [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
-            for each in (self.average, self.network)
-        )
-        get_ema_multi_avg_fn(min(self.alpha, step / (step + 10)))(means, latest, None)
+        get_ema_multi_avg_fn(min(self.alpha, step / (step + 10)))(self._means, self._latest, None)
         ranks.share_buffers(self.average)
 
     def step(self, step: int) -> Tensor:
