@@ -1,4 +1,5 @@
 import copy
+import itertools
 
 import numpy as np
 import pytest
@@ -178,3 +179,23 @@ def test_the_largest_region_is_scipys(cell):
         assert np.array_equal(
             kept, mask * (regions == 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax())
         )
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"method.alpha": 0.01},
+        {"augment.rotation": 30},
+        {"augment.scale": 1.5},
+        {"augment.crop": 0.5},
+        {"augment.rare_classes": 1},
+        {"augment.color": 0.5},
+        {"scoring.largest_region": True},
+    ],
+    ids=str,
+)
+def test_a_setting_changes_what_is_learnt(build, values):
+    methods = [build(values={"data.size": 64, "optimizer.lr": 0.5} | given) for given in ({}, values)]
+    for method, step in itertools.product(methods, range(4)):
+        method.step(step)
+    assert not same_weights(*(method.model.state_dict() for method in methods))
