@@ -153,12 +153,13 @@ def fill_disk(victim, random):
 
 
 def _stop(victim, processes, number):
+    alive = {process.pid for process in victim.processes()}
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.send_signal(number)
     assert victim.ended() == 128 + number, victim.log
     assert victim.log.endswith("Run the same command again to go on.\n"), victim.log
-    victim.note_what_is_safe(every_step=number == signal.SIGTERM)
+    victim.note_what_is_safe(every_step_of=alive if number == signal.SIGTERM else ())
     victim.start()
 
 

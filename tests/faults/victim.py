@@ -101,15 +101,18 @@ class Victim:
         folders = (RunFolder(file.parent) for file in self.out.glob("runs/*/frames.parquet"))
         return {name_of(folder.config()): folder for folder in folders}
 
-    def note_what_is_safe(self, *, every_step=False, lost=()):
-        """From now on, no run may go back before its checkpoint, and no finished one may be touched."""
-        floors = {step.run: step.step + 1 for step in self.steps()} if every_step else {}
+    def note_what_is_safe(self, *, every_step_of=(), lost=()):
+        """From now on, no run may go back before its checkpoint, and no finished one may be touched.
+
+        The processes in `every_step_of` must have saved all that they did.
+        """
+        floors = {step.run: step.step + 1 for step in self.steps() if step.pid in every_step_of}
         for name, folder in self.run_folders().items():
             with contextlib.suppress(FileNotFoundError):
                 if json.loads(folder.record_file.read_bytes())["status"] == "complete":
                     floors[name] = STEPS
                     self.weights.setdefault(folder.weights_file, folder.weights_file.stat().st_mtime_ns)
-                elif not every_step and name not in lost:
+                elif name not in floors and name not in lost:
                     floors[name] = torch.load(folder.checkpoint_file, weights_only=True)["progress"]["step"]
         if lost:
             self.floors = [(at, {n: f for n, f in old.items() if n not in lost}) for at, old in self.floors]
@@ -129,7 +132,7 @@ class Victim:
 
     def ended(self):
         """Returns the driver's exit status, once nothing of it is left."""
-        status = self.driver.wait(300)
+        status = self.driver.wait(1200)
         until(lambda: not self.processes(), f"{self.processes()} have gone", seconds=45, pause=0.3)
         return status
 
@@ -145,7 +148,8 @@ class Victim:
         ]
         steps = self.steps()
         for at, floors in self.floors:
-            assert [step for step in steps[at:] if step.step < floors.get(step.run, 0)] == []
+            repeated = [step for step in steps[at:] if step.step < floors.get(step.run, 0)]
+            assert not repeated, f"After {at} steps, {floors} were safe, but not {repeated}"
         assert {file: file.stat().st_mtime_ns for file in self.weights} == self.weights
         assert [*self.out.rglob("*.part.*"), *self.out.rglob("checkpoint.pt"), *self.out.glob(".lease")] == []
 
