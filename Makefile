@@ -25,7 +25,7 @@ lint: .venv/installed-dev
 cluster-test: .venv/installed-dev .venv/seaweedfs/bin/weed
 	tests/cluster/need.sh curl iproute2 procps openssh-client openssh-server rsync tmux
 	$(BIN)/pip install --quiet --constraint constraints.txt hatchling
-	$(WITH_S3) $(BIN)/pytest tests/cluster/test_ray_up.py
+	$(WITH_S3) $(BIN)/pytest tests/cluster/test_ray_up.py tests/cluster/test_autoscaling.py
 
 slurm-test: .venv/installed-dev
 	tests/cluster/need.sh iproute2 procps munge slurm-wlm

@@ -16,6 +16,7 @@ CHECKOUT = Path(__file__).parents[2]
 USER, UID, HOME = "lab", 1500, "/home/lab"
 OFFLINE = {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_OFFLINE": "1"}
 _ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"} | OFFLINE
+_SOURCE_ROOTS = ["search_spaces", "analysis", "trainables", "platform"]
 _NAMESPACES = ["--net", "--pid", "--mount", "--uts", "--ipc"]
 
 
@@ -91,6 +92,11 @@ class Host:
         """Adds to the user's login profile."""
         lines = "".join(f"export {name}={shlex.quote(str(value))}\n" for name, value in variables.items())
         self.run(f"printf %s {shlex.quote(lines)} >>.profile")
+
+    def use_checkout(self):
+        """For a host that has the checkout in view: pupiltune runs from there, and finds modules in the home."""
+        sources = [HOME, *(str(CHECKOUT / root) for root in _SOURCE_ROOTS)]
+        self.export(OFFLINE | {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "PYTHONPATH": ":".join(sources)})
 
     def processes(self):
         """The user's, as command lines."""

@@ -93,6 +93,13 @@ class Lab:
             "exec", "--tmux", f"pupiltune {words} --address auto >{name}.log 2>&1; echo $? >{name}.status"
         )
 
+    def run_as_ray_job(self, words):
+        """The docs' other way: through a tunnel to Ray's dashboard."""
+        self.laptop.run("cd pupiltune; ray dashboard cluster-local.yaml >/tmp/tunnel.log 2>&1 &")
+        until(lambda: ":8265" in self.laptop.run("ss --listening --tcp --numeric"), "the tunnel is open")
+        self.laptop.run(f"ray job submit --address http://localhost:8265 -- pupiltune {words} --address auto")
+        self.laptop.run(f"pkill --uid {USER}", root=True)
+
     def has_ended(self, name):
         """Fails if it ended badly."""
         status = self.head.run(f"cat {name}.status", check=False)

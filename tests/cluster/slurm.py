@@ -1,12 +1,10 @@
 """A real Slurm on two test hosts that share a home, as a university's nodes do."""
 
 import os
-import sys
 
-from cluster.hosts import CHECKOUT, HOME, OFFLINE, until
+from cluster.hosts import CHECKOUT, HOME, until
 
 NAMES = ["node1", "node2"]
-SOURCE_ROOTS = ["search_spaces", "analysis", "trainables", "platform"]
 _CONFIG = f"""
 ClusterName=test
 SlurmctldHost=node1(10.0.0.1)
@@ -36,12 +34,9 @@ class Slurm:
         # Nothing here uses cgroups, and the hosts have none, but slurmd must be told which kind it lacks.
         self.login.write("cgroup.conf", "CgroupPlugin=cgroup/v1")
         self.login.run("head -c 128 /dev/urandom >munge.key")
-        sources = [HOME, *(str(CHECKOUT / root) for root in SOURCE_ROOTS)]
-        paths = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "PYTHONPATH": ":".join(sources)}
+        self.login.use_checkout()
         self.login.export(
-            OFFLINE
-            | paths
-            | {"SLURM_CONF": f"{HOME}/slurm.conf", "PUPILTUNE_CACHE": f"{HOME}/scratch/pupiltune-cache"}
+            {"SLURM_CONF": f"{HOME}/slurm.conf", "PUPILTUNE_CACHE": f"{HOME}/scratch/pupiltune-cache"}
         )
         for node in self.nodes:
             node.run(

@@ -98,8 +98,7 @@ def test_an_ablation_that_loses_a_machine_ends_as_an_unbroken_one(lab):
     assert list(Counter(note["run"] for note in notes if note["step"] == 0).values()) == [1, 1]
 
     until(lambda: "raylet" in " ".join(lab.worker.processes()), "Ray has restarted the worker")
-    lab.submit("unbroken", on_s3("ablate", "ablation", "unbroken", values))
-    until(lambda: lab.has_ended("unbroken"), "the ablation ends")
+    lab.run_as_ray_job(on_s3("ablate", "ablation", "unbroken", values))
     broken, unbroken = map(lab.download, ["broken", "unbroken"])
     assert pq.read_table(broken / "trials.parquet")["status"].to_pylist() == ["complete", "complete"]
     assert pq.read_table(broken / "scores.parquet") == pq.read_table(unbroken / "scores.parquet")

@@ -18,16 +18,16 @@ def arguments(*words, values):
 
 def take_notes(host):
     """The steps noted since the last call."""
-    notes = _notes(host)
+    notes = noted(host)
     (host.home / "steps").unlink(missing_ok=True)
     return notes
 
 
 def is_held(host):
-    return any(note["step"] > HELD_STEP for note in _notes(host))
+    return any(note["step"] > HELD_STEP for note in noted(host))
 
 
-def _notes(host):
+def noted(host):
     file = host.home / "steps"
     whole_lines = file.read_text().split("\n")[:-1] if file.exists() else []
     return [json.loads(line) for line in whole_lines]
