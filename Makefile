@@ -24,7 +24,6 @@ lint: .venv/installed-dev
 # These two need root, and Debian or Ubuntu. See docs/cluster.md and docs/slurm.md.
 cluster-test: .venv/installed-dev .venv/seaweedfs/bin/weed
 	tests/cluster/need.sh curl iproute2 procps openssh-client openssh-server rsync tmux
-	$(BIN)/pip install --quiet --constraint constraints.txt hatchling
 	$(WITH_S3) $(BIN)/pytest tests/cluster/test_ray_up.py tests/cluster/test_autoscaling.py
 
 slurm-test: .venv/installed-dev
