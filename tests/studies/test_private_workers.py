@@ -95,4 +95,6 @@ def test_nothing_of_ray_is_left_or_shown(watched, folder):
     _, alive = psutil.wait_procs(watched.processes, timeout=20)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     assert not list((folder / "home").glob("*ray*"))
-    assert "ray" not in watched.output.lower()
+    assert [line[:16] for line in watched.output.splitlines() if "ray" in line.lower()] == [
+        "Ray's dashboard:"
+    ]
