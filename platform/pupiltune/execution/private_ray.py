@@ -49,6 +49,8 @@ def private_ray(*, dashboard: bool) -> Iterator[Path]:
                 logging_level=logging.ERROR,
                 log_to_driver=False,
                 _temp_dir=str(home),
+                # Its thread outlives Ray, and can crash this process as it exits.
+                _system_config={"enable_open_telemetry": False},
             )
         yield token_file
 
