@@ -14,6 +14,7 @@ search:
   fit_trials: 4    # longer runs gain more than further trials, so these wait until the steps are at their limit
   trials: null
   top: 1
+  first_rung: 0.5  # earlier scores rank these runs badly
   first:           # the settings above are the first trial
     - {augment.flips: true, augment.rotation: 180, scoring.flips: true}   # frames with no right way up
     - {scoring.largest_region: true}                                      # one connected object a frame

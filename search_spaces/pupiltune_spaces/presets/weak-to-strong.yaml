@@ -15,6 +15,7 @@ train: {steps: 2000, batch_size: 8}
 
 search:
   trials: 20
+  first_rung: 0.5  # earlier scores rank these runs badly
   first:
     - {augment.flips: true, augment.rotation: 180, scoring.flips: true}
   space:
