@@ -15,8 +15,7 @@ from pupiltune_spaces.config import Config
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.keys import differences
 from pupiltune_spaces.study import Study
-from pupiltune_trainables.data.selection import select_frames
-from pupiltune_trainables.job import HeldOut, Job, identity
+from pupiltune_trainables.job import HeldOut, Job, identity, selection_of
 
 
 @dataclass
@@ -64,7 +63,7 @@ class Ablation:
         return (request.job for request in self.requests.values())
 
     def _pool_size(self, config: Config) -> int:
-        return len(select_frames(self.datasets(config.data), config.data, config.train.seed).unlabeled)
+        return len(selection_of(config, self.datasets(config.data)).unlabeled)
 
     def _row(self, row: ConfigRow, test: str) -> Row:
         first_seed = row.config.train.seed
