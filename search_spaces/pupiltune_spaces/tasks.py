@@ -1,0 +1,22 @@
+"""The tasks, and the score that each one's runs are chosen by."""
+
+from typing import Literal, NamedTuple
+
+TaskName = Literal["segmentation", "detection", "classification"]
+
+
+class Headline(NamedTuple):
+    key: str
+    title: str
+
+    @property
+    def column(self) -> str:
+        """Its name in the table of trials."""
+        return f"val_{self.key}"
+
+
+HEADLINES: dict[TaskName, Headline] = {
+    "segmentation": Headline("dice", "Dice"),
+    "detection": Headline("map", "mAP"),
+    "classification": Headline("auc", "AUC"),
+}
