@@ -112,6 +112,6 @@ def test_diverged_and_repeated_trials_do_not_stop_the_search(videos, tmp_path):
 
 
 def test_a_budget_in_hours_ends_the_search(videos, tmp_path):
-    values = TINY | {"search.trials": None, "search.hours": 1e-5, "search.top": 1, "study.seeds": 1}
+    values = TINY | {"search.trials": None, "search.hours": 1e-12, "search.top": 1, "study.seeds": 1}
     result = pupiltune.search("supervised", data=videos, out=tmp_path, overrides=values)
     assert result.trials["stage"].to_pylist() == ["search", "confirm"]
