@@ -15,6 +15,13 @@ from pupiltune_trainables.data.dataset import open_dataset
 from pupiltune_trainables.data.selection import select_frames
 from pupiltune_trainables.data.sheet import write_sheet
 
+_COLUMNS = {"Frames": "{frames:,}", "Groups": "{groups:,}", "Presence": "{presence:.0%}"}
+_AMOUNTS: dict[str, dict[str, str]] = {
+    "segmentation": {"Pixel share": "{pixel_share:.2%}"},
+    "detection": {"Boxes": "{boxes:,}"},
+    "classification": {},
+}
+
 
 def check_data(settings: DataSettings, *, as_json: bool = False, sheet: Path | None = None) -> dict[str, Any]:
     """Prints and returns the summary, and writes a contact sheet. One InputError lists every problem."""
@@ -57,17 +64,13 @@ def _check_sheet(sheet: Path, settings: DataSettings) -> None:
 
 def _show(summary: dict[str, Any]) -> None:
     splits = _table(["Split"], ["Labelled", "Unlabelled", "Groups"])
-    classes = _table(["Split", "Class"], ["Frames", "Groups", "Presence", "Pixel share"])
+    columns = _COLUMNS | _AMOUNTS[summary["task"]]
+    classes = _table(["Split", "Class"], list(columns))
     for split, found in summary["splits"].items():
         splits.add_row(split, *(f"{found[key]:,}" for key in ("labeled", "unlabeled", "groups")))
         for number, (name, shown) in enumerate(found["classes"].items() if found["labeled"] else []):
-            counts = (f"{shown['frames']:,}", f"{shown['groups']:,}")
             classes.add_row(
-                "" if number else split,
-                name,
-                *counts,
-                f"{shown['presence']:.0%}",
-                f"{shown['pixel_share']:.2%}",
+                "" if number else split, name, *(cell.format(**shown) for cell in columns.values())
             )
     console.print(splits, classes)
     if len(summary["sources"]) > 1:

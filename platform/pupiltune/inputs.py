@@ -12,9 +12,9 @@ from pupiltune_spaces.study import Study
 from pupiltune_spaces.validation import validated
 from pupiltune_trainables.data.dataset import Dataset, open_dataset, with_dataset_yaml
 
-# How frames become the network's input, and how a folder's labels and names are to be read.
-FITTING_KEYS = {"size", "fit", "resize"}
-READING_KEYS = {"classes", "mapping", "ignore", "order", "threshold", "crop", "group", "volume"}
+# What the network takes and gives, and how a folder's labels and names are to be read.
+FITTING_KEYS = {"task", "unknown", "halves", "size", "fit", "resize"}
+READING_KEYS = {"classes", "mapping", "ignore", "order", "threshold", "crop", "group", "volume", "tags"}
 
 
 def load_study(

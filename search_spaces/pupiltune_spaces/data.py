@@ -16,12 +16,15 @@ from pydantic import (
 from pupiltune_spaces.errors import suggest
 from pupiltune_spaces.places import PlaceSetting
 from pupiltune_spaces.settings import Settings
+from pupiltune_spaces.tasks import TaskName
 
 ReadyMapping = Literal[
     "cataract-1k", "cataract-1k-instruments", "cadis-instruments", "catinstseg-instruments"
 ]
 MOST_CLASSES = 255  # ids are bytes, and the last one marks ignored pixels
 LONGEST_SIDE = 4096
+_CAPTURE = r"Put the part to keep in parentheses, as in '(case\d+)_'"
+_ONLY_FOR = {"unknown": "detection", "split_rule": "detection", "halves": "classification"}
 
 
 def _is_number(value: Any) -> bool:
@@ -67,6 +70,13 @@ def _as_table(value: Any, *, either_way: bool) -> Any:
     return table
 
 
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"'{pattern}' is not a regular expression ({error}). {_CAPTURE}") from None
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 
@@ -107,6 +117,7 @@ class Source(_DataKeys):
     group: str | None = None
     own_groups: bool = False
     volume: str | None = None
+    tags: dict[str, Text] | None = None
     split: Literal["train", "val", "test", "unlabeled"] | None = None
     crop: Crop | None = None
     weight: PositiveFloat = 1.0
@@ -118,10 +129,9 @@ class Source(_DataKeys):
             raise ValueError(f"{classes!r} names no classes. Write names in id order: [background, pupil]")
         if not isinstance(classes, dict):
             names = [str(name).casefold() for name in classes]
-            if not 2 <= len(names) <= MOST_CLASSES:
+            if len(names) > MOST_CLASSES:
                 raise ValueError(
-                    f"{classes!r:.60} must hold 2 to {MOST_CLASSES} names. Start with the background: "
-                    "[background, pupil]"
+                    f"{classes!r:.60} holds over {MOST_CLASSES} names. Merge some with a mapping"
                 )
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise ValueError(
@@ -139,19 +149,24 @@ class Source(_DataKeys):
     @field_validator("group", "volume")
     @classmethod
     def _check_pattern(cls, pattern: str | None) -> str | None:
-        mend = r"Put the part to keep in parentheses, as in '(case\d+)_'"
-        try:
-            if pattern is not None and not re.compile(pattern).groups:
-                raise ValueError(f"'{pattern}' captures nothing. {mend}")
-        except re.error as error:
-            raise ValueError(f"'{pattern}' is not a regular expression ({error}). {mend}") from None
+        if pattern is not None and not _compiled(pattern).groups:
+            raise ValueError(f"'{pattern}' captures nothing. {_CAPTURE}")
         return pattern
+
+    @field_validator("tags")
+    @classmethod
+    def _check_tags(cls, tags: dict[str, str] | None) -> dict[str, str] | None:
+        for pattern in (tags or {}).values():
+            _compiled(pattern)
+        return tags
 
 
 class DataSettings(Source):
     """The main folder's keys, and those that hold for the whole study."""
 
-    task: Literal["segmentation"] = "segmentation"
+    task: TaskName = "segmentation"
+    unknown: Texts | None = None
+    halves: bool = False
     sources: list[Source] | None = None
     size: PositiveInt | tuple[PositiveInt, PositiveInt] = 256
     fit: Literal["stretch", "pad"] = "stretch"
@@ -159,6 +174,7 @@ class DataSettings(Source):
     video_seconds: PositiveFloat = 5.0
     video_sharpness: Annotated[float, Field(ge=0, lt=1)] = 0.5
     resplit: bool = False
+    split_rule: Literal["slit-lamp"] | None = None
     split_seed: NonNegativeInt = 0
     labeled: PositiveInt | list[Text] | None = None
     unlabeled: NonNegativeInt | None = None
@@ -192,7 +208,34 @@ class DataSettings(Source):
             )
         if any(source.path is None for source in self.sources or []):
             raise ValueError("an entry of data.sources names no folder. Give each one a `path`")
+        if self.split_rule and self.folds:
+            raise ValueError("data.split_rule and data.folds each split the data. Set one of them to null")
         return self
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        for key, task in _ONLY_FOR.items():
+            if getattr(self, key) and self.task != task:
+                raise ValueError(
+                    f"data.{key} is for {task}, and not {self.task}. Set data.task={task}, or remove it"
+                )
+        sources: list[Source] = [self, *(self.sources or [])]
+        for source in sources:
+            if self.task == "segmentation" and isinstance(source.classes, list) and len(source.classes) < 2:
+                raise ValueError(
+                    f"data.classes={source.classes} must hold 2 names or more. Start with the background: "
+                    "[background, pupil]"
+                )
+            if self.task != "segmentation" and isinstance(source.mapping, str):
+                raise ValueError(
+                    f"data.mapping={source.mapping} is for segmentation. Write one: {{TITLE: CLASS}}"
+                )
+        return self
+
+    @property
+    def first_class(self) -> int:
+        """The id of the first class that is not the background, which only segmentation has."""
+        return int(self.task == "segmentation")
 
     @property
     def shape(self) -> tuple[int, int]:

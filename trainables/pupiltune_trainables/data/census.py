@@ -1,8 +1,10 @@
 """The mask values and shape titles that a source uses, and the ways a user may spell each."""
 
+import difflib
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pupiltune_trainables.data.items import Label
@@ -24,6 +26,13 @@ class Mark(NamedTuple):
 def fold(name: str) -> str:
     """`Slit Knife`, `slit_knife` and `slit-knife` are one name."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    spelled: dict[str, str] = {}
+    for name in names:
+        spelled.setdefault(fold(name), name)
+    return list(spelled.values())
 
 
 class Census:
@@ -49,6 +58,22 @@ class Census:
         """Each palette entry with its index and colour."""
         entries = [(mark, *mark.name.partition("#")[::2]) for mark in self.frames if not mark.drawn]
         return [(mark, index, colour) for mark, index, colour in entries if index and colour]
+
+    def likely_titles(self, marks: list[Mark], declared: list[str]) -> list[str]:
+        """The titles of `marks` in class order, but for a rare one that looks like a common one mistyped."""
+        uses: Counter[str] = Counter()
+        for mark in marks:
+            uses[fold(mark.name)] += self.frames[mark]
+        ranks = {fold(title): rank for rank, title in reversed(list(enumerate(declared)))}
+        titles = distinct(mark.name for mark in sorted(marks, key=lambda mark: -self.frames[mark]))
+        return [
+            title
+            for title in sorted(titles, key=lambda title: (ranks.get(fold(title), len(ranks)), fold(title)))
+            if fold(title) in ranks
+            or not difflib.get_close_matches(
+                fold(title), [t for t in uses if uses[t] >= 5 * uses[fold(title)]], 1, 0.88
+            )
+        ]
 
     def spellings(self) -> dict[Mark, list[str]]:
         """The keys under which to look each mark up, the most telling first. A mask's value comes last."""

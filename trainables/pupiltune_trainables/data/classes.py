@@ -8,10 +8,10 @@ import numpy as np
 from pupiltune_spaces.data import MOST_CLASSES, DataSettings
 from pupiltune_spaces.errors import suggest
 from pupiltune_trainables.data import known
-from pupiltune_trainables.data.census import Census, Mark, fold
+from pupiltune_trainables.data.census import Census, Mark, distinct, fold
 from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.layers import IGNORE, RUN, Layer, paint
-from pupiltune_trainables.data.legend import IGNORED, Legend, distinct, names_in
+from pupiltune_trainables.data.legend import IGNORED, Legend, names_in
 from pupiltune_trainables.data.scan import Scan
 
 

@@ -12,11 +12,13 @@ import pyarrow as pa
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data import index
 from pupiltune_trainables.data.defaults import with_dataset_yaml
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.fitting import Fitting, pick
-from pupiltune_trainables.data.layers import IGNORE, RUN
+from pupiltune_trainables.data.labeling import ENTRIES
+from pupiltune_trainables.data.layers import IGNORE
 from pupiltune_trainables.data.pack import Shard, pack, pack_folder, plan, read_arrow
 from pupiltune_trainables.data.scan import Scan, scan
 
@@ -31,7 +33,7 @@ def open_dataset(settings: DataSettings, *, progress: bool = False) -> "Dataset"
     if not settings.all_sources:
         raise InputError("No data folder is set. Give one with --data, or as data.path.")
     findings = Findings()
-    scans = [scan(source, findings) for source in settings.all_sources]
+    scans = [scan(source, settings, findings) for source in settings.all_sources]
     shards = plan(scans, settings)
     try:
         folder = pack_folder() / index.key(scans, shards, settings, findings)
@@ -110,8 +112,14 @@ class Dataset:
         return json.loads((self._folder / "about.json").read_bytes())
 
     @cached_property
-    def _runs(self) -> np.ndarray:
-        return np.asarray(np.memmap(self._folder / "labels.runs", RUN, "r"))
+    def _entries(self) -> np.ndarray:
+        return np.asarray(np.memmap(self._folder / "labels.bin", ENTRIES[self.task], "r"))
+
+    def _entries_of(self, row: int) -> np.ndarray:
+        frame = self.layout[row]
+        if not frame["labeled"]:
+            raise ValueError(f"Frame {self.frames['image'][row]} has no label.")
+        return self._entries[frame["first_entry"] :][: frame["entries"]]
 
     @cached_property
     def layout(self) -> np.ndarray:
@@ -122,6 +130,15 @@ class Dataset:
     def frames(self) -> pa.Table:
         """`image`, `group`, `volume`, `split`, `labeled`, `source`, and a manifest's tags."""
         return read_arrow(self._folder / "frames.arrow")
+
+    @property
+    def task(self) -> TaskName:
+        return self._settings.task
+
+    @property
+    def first_class(self) -> int:
+        """1 where class 0 is the background, and else 0."""
+        return self._settings.first_class
 
     @property
     def classes(self) -> list[str]:
@@ -154,11 +171,39 @@ class Dataset:
 
     def label(self, row: int) -> np.ndarray:
         """uint8 at the label's own resolution, after any crop."""
-        frame = self.layout[row]
-        if not frame["labeled"]:
-            raise ValueError(f"Frame {self.frames['image'][row]} has no label.")
-        runs = self._runs[frame["first_run"] :][: frame["runs"]]
+        frame, runs = self.layout[row], self._entries_of(row)
         return np.repeat(runs["value"], runs["length"]).reshape(frame["height"], frame["width"])
+
+    def boxes(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """float32 [n, 4] left, top, right and bottom in the image's own pixels after any crop, and int64 [n] ids.
+
+        An unlabelled frame has none.
+        """
+        boxes = self._entries_of(row) if self.layout["labeled"][row] else self._entries[:0]
+        return boxes["corners"].copy(), boxes["class"].astype(np.int64)
+
+    def fitted(self, row: int, boxes: np.ndarray) -> np.ndarray:
+        """Boxes in an image's own pixels, moved into its packed frame."""
+        (rows, columns), frame = self.window(row), self.layout[row]
+        scale = [(columns.stop - columns.start) / frame["width"], (rows.stop - rows.start) / frame["height"]]
+        return (boxes * (scale * 2) + [columns.start, rows.start] * 2).astype(np.float32)
+
+    def class_ids(self, rows: np.ndarray) -> np.ndarray:
+        """int64 [rows]; -1 for an unlabelled frame."""
+        frames = self.layout[np.asarray(rows, np.intp)]
+        return np.where(frames["labeled"], frames["shows"].argmax(1), -1).astype(np.int64)
+
+    def tags(self, rows: np.ndarray) -> pa.Table:
+        """What the scores may be broken down by, as text columns named `tag_...`."""
+        rows = np.asarray(rows, np.intp)
+        frames = self.frames.take(rows)
+        tags = {"tag_source": frames["source"]} if len(self._settings.all_sources) > 1 else {}
+        if self.task == "detection":
+            kinds = np.array(["none", "single", "multiple"])[np.minimum(self.layout["entries"][rows], 2)]
+            tags["tag_lesions"] = pa.array(kinds.tolist(), pa.string())
+        for name in frames.column_names[frames.column_names.index("source") + 1 :]:
+            tags[f"tag_{name.removeprefix('tag_')}"] = frames[name]
+        return pa.table(tags)
 
     def window(self, row: int) -> tuple[slice, slice]:
         """The part of the packed image that the label covers."""

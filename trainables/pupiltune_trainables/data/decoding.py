@@ -46,15 +46,16 @@ class Decoder:
     threshold: int | None
     attribute: str | None
     video_seconds: float
+    task: str
 
     def still(self, item: Item) -> Decoded:
         try:
             with reading(item.path, "images"):
                 content = limits.read_bytes(item.path)
-            whole = self.crop or self.fitting.nearest
+            whole = self.crop or item.half or self.fitting.nearest
             picture = images.decode(content, item.path, None if whole else max(*self.fitting.shape, 256))
             canvas = self._canvas(item, picture.height, picture.width)
-            pixels, record = self._fit(picture.pixels, canvas)
+            pixels, record = self._fit(picture.pixels, canvas, item.half)
         except Problem as problem:
             return self._failed(problem)
         record["content"] = xxhash.xxh3_64_intdigest(content)
@@ -78,11 +79,19 @@ class Decoder:
             yield self._failed(problem)
 
     def _canvas(self, item: Item, height: int, width: int) -> Canvas:
-        return Canvas(item.file, height, width, cropped(self.crop, height, width, item.path), self.threshold)
+        rows, columns = cropped(self.crop, height, width, item.path)
+        if item.half:  # of an odd width, both halves get the middle column
+            half = -(-(columns.stop - columns.start) // 2)
+            start = columns.start if item.half == "left" else columns.stop - half
+            columns = slice(start, start + half)
+        return Canvas(item.file, height, width, (rows, columns), self.threshold)
 
-    def _fit(self, pixels: np.ndarray, canvas: Canvas) -> Decoded:
+    def _fit(self, pixels: np.ndarray, canvas: Canvas, half: str | None = None) -> Decoded:
         height, width = (part.stop - part.start for part in canvas.kept)
-        fitted, thumbnail = self.fitting.image(pixels[canvas.kept] if self.crop else pixels, height, width)
+        pixels = pixels[canvas.kept] if self.crop or half else pixels
+        fitted, thumbnail = self.fitting.image(
+            cv2.flip(pixels, 1) if half == "right" else pixels, height, width
+        )
         colour = bytes(map(round, cv2.mean(fitted[self.fitting.window(height, width)])[:3]))
         return fitted, {"height": height, "width": width, "thumbnail": thumbnail.tobytes(), "colour": colour}
 

@@ -26,12 +26,18 @@ class Findings:
 
     def __init__(self) -> None:
         self.notes: list[str] = []
+        self.warnings: list[str] = []
         self.counts: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = defaultdict(list)
 
     def note(self, line: str) -> None:
         if line not in self.notes:
             self.notes.append(line)
+
+    def warn(self, line: str) -> None:
+        """A note that deserves a second look."""
+        self.note(line)
+        self.warnings.append(line)
 
     def problem(self, rule: str, detail: str) -> None:
         self.counts[rule] += 1
@@ -57,7 +63,7 @@ class Findings:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
 
 
 def some(names: Collection[str], most: int = EXAMPLES) -> str:

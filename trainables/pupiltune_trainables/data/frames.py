@@ -54,13 +54,18 @@ class PackedFrames:
         records = self.records(number)
         columns = (records[name].to_pylist() for name in ("rule", "detail", "height", "names"))
         edges = records["edges"].chunk(0)
-        areas, starts = _areas(edges.values), edges.offsets.to_pylist()
+        has_pixels = self._settings.task == "segmentation"
+        areas, starts = (
+            _areas(edges.values) if has_pixels else [1] * len(edges.values),
+            edges.offsets.to_pylist(),
+        )
         for slot, (item, rule, detail, height, names) in enumerate(zip(shard.items, *columns, strict=True)):
             if rule:
                 self._findings.problem(rule, detail)
             if height is None:
                 continue
-            frame = Frame(item, shard.source, number, slot, item.stem, item.label is not None, item.split)
+            name = f"{item.stem}_{item.half}_half" if item.half else item.stem
+            frame = Frame(item, shard.source, number, slot, name, item.label is not None, item.split)
             if item.label and names is not None:
                 sizes = zip(names, areas[starts[slot] : starts[slot + 1]], strict=True)
                 shown = {name: area for name, area in sizes if area}
@@ -105,7 +110,7 @@ class PackedFrames:
         forced = [bool(source.split) for source in self._settings.all_sources]
         loose = []
         for frame in self.frames:
-            if self._settings.resplit and not forced[frame.source]:
+            if (self._settings.resplit or self._settings.split_rule) and not forced[frame.source]:
                 frame.split = None
             elif frame.labeled and frame.split in (None, POOL):
                 frame.split = TRAIN if frame.source in chosen else None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ import numpy as np
 from pupiltune_trainables.data import known
 from pupiltune_trainables.data.findings import Findings, count
 from pupiltune_trainables.data.formats import video
-from pupiltune_trainables.data.formats.folders import SPLIT_WORDS
+from pupiltune_trainables.data.formats.folders import SPLIT_WORDS, first_difference
 from pupiltune_trainables.data.items import POOL, Frame, Item
 from pupiltune_trainables.data.scan import Scan
 
@@ -20,6 +20,7 @@ _ROBOFLOW = re.compile(r"(?i)(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-f]+$")
 _NUMBERED = re.compile(
     r"(?i)(.+?)(?:[-_ .]+(?:(?:frame|slice|img|image|f|t)[-_ ]?)?\d+|[-_ ](?:left|right|od|os))"
 )
+_EYE = re.compile(r"(?i)(?:[-_ ]|(?<=\d))(?:left|right|od|os|l|r)(?=$|[-_ .])")
 _SAYS_NOTHING = re.compile(
     r"(?i)(?:(?:img|image|frame|photo|pic|picture|dsc|scan|slice|sample"
     r"|train|val|valid|test|unlabell?ed)[-_ ]?)+"
@@ -63,7 +64,7 @@ def volume(frame: Frame, pattern: str | None, findings: Findings) -> str | None:
 
 def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarray:
     """Sets the group and alias of one source's frames. Returns which of them are a group by themselves."""
-    pattern, guesser = scan.source.group, _Guesser(scan.items)
+    pattern, guesser = scan.source.group, _Guesser(scan)
     rules, examples = [], {}
     by_pattern = f"data.group '{pattern}'"
     for frame in frames:
@@ -95,15 +96,21 @@ def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarra
 class _Guesser:
     """The default rule. What all of a source's names or folders share says nothing of any one frame."""
 
-    def __init__(self, items: Sequence[Item]) -> None:
-        self._shared = _folder_depth({item.place for item in items}) or 0
-        self._depth = _folder_depth({item.place for item in items if item.split != POOL})
-        self._pool_depth = _folder_depth({item.place for item in items if item.split == POOL})
+    def __init__(self, scan: Scan) -> None:
+        items = [item for item in scan.items if item.half != "right"]
+        self._by_eye = scan.task != "segmentation"
+        self._shared = first_difference({item.place for item in items}) or 0
+        self._depth = first_difference({item.place for item in items if item.split != POOL})
+        self._pool_depth = first_difference({item.place for item in items if item.split == POOL})
         stems = [item.stem for item in items if item.split != POOL]
-        prefixes = set(filter(None, map(_prefix, stems)))
-        words = {_SPLIT_WORD.sub("", prefix) for prefix in prefixes}
-        is_title = len(words) == 1 and not re.search(r"\d", words.pop())  # as in BloodImage_001, eye_val_001
-        self._titles = prefixes if is_title else set()
+        self._titles = _title(stems)
+        if scan.task == "classification":  # as in normal/NL_001 beside cataract/cataract_001
+            by_class = defaultdict(list)
+            for item in items:
+                by_class[item.label and item.label.titles].append(item.stem)
+            self._titles.update(
+                *(_title([s for s in own if not _EYE.search(s)]) for own in by_class.values())
+            )
         self._names_repeat = len(set(stems)) < len(stems)
 
     def guess(self, item: Item) -> tuple[str, str | None, str]:
@@ -120,11 +127,26 @@ class _Guesser:
             prefix = _prefix(name)
             telling = pooled or (not self._names_repeat and re.search(r"\d", prefix or ""))
             return item.place[depth], in_name or (prefix if telling else None), _BY_FOLDER
+        if self._by_eye and not in_name and (patient := _patient(name)):
+            return patient, folder, _BY_NAME
         if group := in_name or (prefix if (prefix := _prefix(name)) not in self._titles else None):
             return group, folder, _BY_NAME
         if name != item.stem:  # augmented copies keep the name of their original
             return name, folder, _BY_NAME
         return (folder, None, _BY_FOLDER) if folder else (name, None, _ALONE)
+
+
+def _title(stems: list[str]) -> set[str]:
+    """The word before the numbers, if all share one: as in BloodImage_001 and eye_val_001."""
+    prefixes = set(filter(None, map(_prefix, stems)))
+    words = {_SPLIT_WORD.sub("", prefix) for prefix in prefixes}
+    return prefixes if len(words) == 1 and not re.search(r"\d", words.pop()) else set()
+
+
+def _patient(stem: str) -> str | None:
+    """What comes before the eye in `17_left_2` or `smith-OD`."""
+    patient = stem[: found.start()] if (found := _EYE.search(stem)) else None
+    return patient if patient and not _SAYS_NOTHING.fullmatch(patient) else None
 
 
 def _case(name: str) -> str | None:
@@ -134,12 +156,3 @@ def _case(name: str) -> str | None:
 def _prefix(stem: str) -> str | None:
     found = _NUMBERED.fullmatch(_ROBOFLOW.sub("", stem))
     return found[1] if found and not _SAYS_NOTHING.fullmatch(found[1]) else None
-
-
-def _folder_depth(places: set[tuple[str, ...]]) -> int | None:
-    """The outermost level at which the folders differ."""
-    places = places - {()}
-    for depth in range(max(map(len, places), default=0)):
-        if len({place[depth : depth + 1] for place in places}) > 1:
-            return depth
-    return None

@@ -10,7 +10,7 @@ import xxhash
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import replacing, write_text
-from pupiltune_trainables.data import classes, copies, groups, leaks, naming, splits, summary
+from pupiltune_trainables.data import copies, groups, labeling, leaks, naming, splits, summary
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.frames import PackedFrames
 from pupiltune_trainables.data.items import KEPT_OUT, SPLITS, TEST, Frame
@@ -19,7 +19,23 @@ from pupiltune_trainables.data.pack import Shard, write_arrow
 from pupiltune_trainables.data.scan import Scan
 
 SPLIT_CODES = (*SPLITS, KEPT_OUT)
-FILES = ("frames.arrow", "layout.npy", "labels.runs", "about.json")
+FILES = ("frames.arrow", "layout.npy", "labels.bin", "about.json")
+_NO_LABELS = {
+    "segmentation": (
+        "Some images need labels: masks of the same name in labels/ beside images/, "
+        "or a Supervisely, COCO or VGG Image Annotator export. "
+        "If the masks' folder has another name, set data.label_folder. "
+        "For class folders or a column of classes, set data.task=classification."
+    ),
+    "detection": (
+        "Some images need boxes: Pascal VOC or YOLO files of the same name, "
+        "or a COCO, VGG Image Annotator or Supervisely export. For masks or classes, change data.task."
+    ),
+    "classification": (
+        "Some images need a class: put them in a folder for each, as in train/open and train/closed, "
+        "or list them in a manifest.csv with the columns image and label. For masks or boxes, change data.task."
+    ),
+}
 _SELECTION_KEYS = {"path", "labeled", "unlabeled", "folds", "fold", "weight"}
 
 
@@ -28,7 +44,7 @@ def _layout(classes: int) -> np.dtype:
     return np.dtype(
         [
             *((name, np.int32) for name in ("shard", "slot", "height", "width", "source", "group", "unit")),
-            *((name, np.int64) for name in ("first_run", "runs")),
+            *((name, np.int64) for name in ("first_entry", "entries")),  # of its label, in labels.bin
             ("content", np.uint64),
             ("split", np.uint8),  # into SPLIT_CODES
             ("labeled", bool),
@@ -63,24 +79,21 @@ def build(
     frames = packed.frames
     if not any(frame.labeled for frame in frames):
         if not findings.counts:
-            rule = (
-                "Some images need labels: masks of the same name in labels/ beside images/, "
-                "or a Supervisely, COCO or VGG Image Annotator export. "
-                "If the masks' folder has another name, set data.label_folder."
-            )
-            findings.problem(rule, " ".join([f"None of {len(frames):,} images has one.", *findings.notes]))
+            detail = " ".join([f"None of {len(frames):,} images has one.", *findings.notes])
+            findings.problem(_NO_LABELS[settings.task], detail)
         findings.raise_problems(where)
-    names, painters = classes.resolve(scans, packed.censuses, settings, findings)
+    names, labelers = labeling.resolve(frames, scans, packed.censuses, settings, findings)
     layout = np.zeros(len(frames), _layout(len(names)))
     layout["own_test"] = [frame.split == TEST for frame in frames]
     layout["labeled"] = [frame.labeled for frame in frames]
-    with replacing(folder / "labels.runs") as scratch:
-        pixels, digest = _write_labels(scratch, packed, painters, layout, findings)
-    if not layout["shows"][:, 1:].any() and not findings.counts:
+    with replacing(folder / "labels.bin") as scratch:
+        amounts, digest = _write_labels(scratch, packed, labelers, layout, findings)
+    if not layout["shows"][:, settings.first_class :].any() and not findings.counts:
         rule = (
             "The labels must show some class other than the background. Check data.classes and data.mapping."
         )
-        findings.problem(rule, f"no pixel belongs to {', '.join(names[1:]) or 'one'}")
+        part = "pixel" if settings.task == "segmentation" else "label"
+        findings.problem(rule, f"no {part} belongs to {', '.join(names[settings.first_class :]) or 'one'}")
 
     layout["group"], aliases, hints = naming.group(frames, scans, packed.thumbnails, findings)
     anchors = layout["labeled"] | np.array([frame.split is not None for frame in frames])
@@ -90,18 +103,24 @@ def build(
     volumes = [groups.volume(frame, scans[frame.source].source.volume, findings) for frame in frames]
     findings.raise_problems(where)
 
-    splits.assign(frames, ties, layout["shows"], settings, findings)
+    splits.assign(frames, ties, amounts, names, settings, findings)
     unmatched = splits.report_pool(frames, ties, findings)
     # Folds, and scoring a folder that has no test split, put frames of several splits in one table.
     naming.make_unique(frames, across_splits=bool(settings.folds) or not layout["own_test"].any())
     layout["unit"], layout["split"] = ties.units, [SPLIT_CODES.index(str(frame.split)) for frame in frames]
+    if settings.task == "classification" and not settings.folds:
+        inside = {split: layout["labeled"] & (layout["split"] == code) for code, split in enumerate(SPLITS)}
+        splits.check_classes(
+            {split: layout["shows"][rows] for split, rows in inside.items()}, names, findings
+        )
+        findings.raise_problems(where)
     table = _table(frames, volumes, scans)
     for batch in table.drop_columns("source").to_batches(1024):
         digest.update(json.dumps(batch.to_pydict()).encode())
     digest.update(json.dumps(names).encode())
     for column in ("content", "height", "width", "source", "unit"):
         digest.update(layout[column].tobytes())
-    described = summary.describe(frames, layout, pixels, names, scans, ties, findings)
+    described = summary.describe(frames, layout, amounts, names, scans, ties, settings, findings)
     described |= {"dropped": packed.dropped, "held_out_without_pool": unmatched, "notes": findings.notes}
     write_arrow(folder / "frames.arrow", table)
     with replacing(folder / "layout.npy") as scratch:
@@ -111,13 +130,16 @@ def build(
 
 
 def _write_labels(
-    path: Path, packed: PackedFrames, painters: list[classes.Painter], layout: np.ndarray, findings: Findings
+    path: Path,
+    packed: PackedFrames,
+    labelers: Sequence[labeling.Labeler],
+    layout: np.ndarray,
+    findings: Findings,
 ) -> tuple[np.ndarray, xxhash.xxh3_128]:
-    """Fills in the layout. Returns the pixels of each labelled frame and class, and a hash of the labels."""
+    """Fills in the layout. Returns the amount of each class in each frame, and a hash of the labels."""
     for column in ("shard", "slot", "source"):
         layout[column] = [getattr(frame, column) for frame in packed.frames]
-    total, pixels, digest = layout["shows"].shape[1], [], xxhash.xxh3_128()
-    first_run = 0
+    amounts, digest, first_entry = np.zeros(layout["shows"].shape, np.int32), xxhash.xxh3_128(), 0
     with path.open("wb") as file:
         for rows in np.split(np.arange(len(layout)), np.flatnonzero(np.diff(layout["shard"])) + 1):
             records = packed.records(int(layout["shard"][rows[0]]))
@@ -129,18 +151,16 @@ def _write_labels(
                 assert frame.item.label
                 parts = zip(names[frame.slot] or [], edges[frame.slot].as_py() or [], strict=True)
                 layers = [Layer(name, np.frombuffer(part, np.uint32)) for name, part in parts]
-                area = int(layout["height"][row]) * int(layout["width"][row])
-                runs = painters[frame.source].runs(layers, frame.item.label.drawn, area)
-                layout["first_run"][row], layout["runs"][row] = first_run, len(runs)
-                first_run += len(runs)
-                file.write(content := runs.tobytes())
+                size = int(layout["height"][row]), int(layout["width"][row])
+                entries, amounts[row] = labelers[frame.source].finish(frame.item.label, layers, *size)
+                layout["first_entry"][row], layout["entries"][row] = first_entry, len(entries)
+                first_entry += len(entries)
+                file.write(content := entries.tobytes())
                 digest.update(content)
-                pixels.append(np.bincount(runs["value"], runs["length"], total)[:total].tolist())
-    for painter in painters:
-        painter.report(findings)
-    counts = np.array(pixels, np.int64)
-    layout["shows"][layout["labeled"]] = counts > 0
-    return counts, digest
+    for labeler in labelers:
+        labeler.report(findings)
+    layout["shows"] = amounts > 0
+    return amounts, digest
 
 
 def _table(frames: Sequence[Frame], volumes: list[str | None], scans: list[Scan]) -> pa.Table:

@@ -9,6 +9,7 @@ from pupiltune_trainables.data.layers import Canvas, Layer
 TRAIN, VAL, TEST = SPLITS = ("train", "val", "test")
 POOL = "unlabeled"  # an item's split in a folder of unlabelled frames; they are packed as training frames
 KEPT_OUT = "kept-out"  # an unlabelled frame of a validation or test group
+HALVES = ("left", "right")
 
 
 class Label(NamedTuple):
@@ -18,6 +19,7 @@ class Label(NamedTuple):
     read: Callable[["Label", Canvas], list[Layer]]
     drawn: bool = False  # shapes with titles, and not a mask of values
     entry: Any = None  # this image's part of a file that labels many
+    titles: tuple[str, ...] = ()  # what its own file does not hold: the image's class, or YOLO's class names
 
 
 @dataclass(slots=True)
@@ -32,6 +34,7 @@ class Item:
     group: str | None = None
     tags: dict[str, str] | None = None
     video: bool = False
+    half: str | None = None  # one of HALVES
 
     @property
     def path(self) -> str:

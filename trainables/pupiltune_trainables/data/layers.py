@@ -1,19 +1,21 @@
-"""Labels as run lengths.
+"""Labels as the pack keeps them: run lengths, boxes, or a bare title.
 
-The pack keeps each mask value or drawn shape as a layer of its own, so that classes, mappings and
+It keeps each mask value or drawn shape as a layer of its own, so that classes, mappings and
 the painting order can change without decoding anything again.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.findings import Problem
 
 IGNORE = 255
 RUN = np.dtype([("value", np.uint8), ("length", np.uint32)])
+BOX = np.dtype([("corners", np.float32, (4,)), ("class", np.uint8)])
 MOST_VALUES = 256
 BLURRED = (
     "A mask must hold exact values, and JPEG or smooth resizing blurs them. Export the masks again as PNG; "
@@ -23,7 +25,9 @@ BLURRED = (
 
 class Layer(NamedTuple):
     name: str  # a title, a value `3`, a colour `#ff0000`, or a palette entry `3#ff0000`
-    edges: np.ndarray  # uint32 positions in the flattened label, at which the layer starts and stops in turn
+    # uint32 positions in the flattened label, at which the layer starts and stops in turn.
+    # Of a box: its float32 left, top, right and bottom.
+    edges: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,18 @@ class Canvas:
 
     def shape_layer(self, title: str, inside: np.ndarray | None) -> Layer:
         """`inside` is bool [height, width], or None for a point or line."""
-        if not isinstance(title, str) or not (title := title.strip()):
-            raise ValueError("a shape has no class title")
+        title = _checked(title)
         if inside is None:
             return Layer(title, np.empty(0, np.uint32))
         edges = np.flatnonzero(np.diff(inside[self.kept].ravel(), prepend=False, append=False))
         return Layer(title, edges.astype(np.uint32))
+
+    def box_layer(self, title: str, corners: Any) -> Layer:
+        """`corners` are the left, top, right and bottom in the whole image."""
+        edges = np.array([float(corner) for corner in corners]) - [part.start for part in self.kept[::-1]] * 2
+        if not (np.abs(edges) <= limits.PIXELS).all():
+            raise ValueError(f"a box's corners must be finite numbers of pixels, and not {edges.tolist()}")
+        return Layer(_checked(title), edges.astype(np.float32))
 
     def mask_layers(self, mask: np.ndarray, path: str, name: Callable[[list], str]) -> list[Layer]:
         """`mask` is [height, width] or [height, width, channels]; `name` is given a pixel's channels."""
@@ -73,6 +83,12 @@ class Canvas:
             Layer(name(pixels[run].tolist()), spans[codes == code].ravel())
             for code, run in zip(distinct, first, strict=True)
         ]
+
+
+def _checked(title: Any) -> str:
+    if not isinstance(title, str) or not title.strip():
+        raise ValueError("a shape has no class title")
+    return title.strip()
 
 
 def paint(layers: Sequence[np.ndarray], pixels: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,10 @@
 """What a source's values and titles mean: by its `classes`, what we know of it, and then its `mapping`."""
 
-import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from pupiltune_trainables.data import known
-from pupiltune_trainables.data.census import Census, Mark, fold
+from pupiltune_trainables.data.census import Census, Mark, distinct, fold
 from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.known import BACKGROUND
 from pupiltune_trainables.data.layers import BLURRED
@@ -27,13 +26,6 @@ def names_in(classes: list[str] | dict[str, str]) -> list[str]:
     first = [name for name in names if fold(name) == BACKGROUND]
     first += [classes[key] for key in ("0", "#000000") if classes.get(key, IGNORED) != IGNORED]
     return distinct([*first[:1], *names] if first else [BACKGROUND, *names])
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    spelled: dict[str, str] = {}
-    for name in names:
-        spelled.setdefault(fold(name), name)
-    return list(spelled.values())
 
 
 def _table(classes: list[str] | dict[str, str]) -> dict[str, str]:
@@ -119,7 +111,8 @@ class Legend:
             )
         classes: list[str] | dict[str, str]
         if self._titles:
-            classes = {"#000000": BACKGROUND} | {title: title for title in self._likely_titles()}
+            likely = self._census.likely_titles(self._titles, self._scan.titles)
+            classes = {"#000000": BACKGROUND} | {title: title for title in likely}
         elif known.is_binary(self._values):
             classes = [BACKGROUND, "foreground"]
         else:  # ids count up without a gap and are more than a rare speck, so a stray value stays an error
@@ -140,26 +133,6 @@ class Legend:
             f"Classes of {self._scan.name}, inferred from its labels: {names}. data.classes sets them."
         )
         return classes
-
-    def _likely_titles(self) -> list[str]:
-        """All titles, but for a rare one that looks like a common one mistyped."""
-        uses: Counter[str] = Counter()
-        for mark in self._titles:
-            uses[fold(mark.name)] += self._census.frames[mark]
-        declared = {fold(title): rank for rank, title in reversed(list(enumerate(self._scan.titles)))}
-        titles = distinct(
-            mark.name for mark in sorted(self._titles, key=lambda mark: -self._census.frames[mark])
-        )
-        return [
-            title
-            for title in sorted(
-                titles, key=lambda title: (declared.get(fold(title), len(declared)), fold(title))
-            )
-            if fold(title) in declared
-            or not difflib.get_close_matches(
-                fold(title), [t for t in uses if uses[t] >= 5 * uses[fold(title)]], 1, 0.88
-            )
-        ]
 
     def _mapped(self, names: list[str]) -> list[str]:
         """The classes that are left once the mapping has renamed or merged them."""

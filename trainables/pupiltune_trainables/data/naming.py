@@ -1,6 +1,6 @@
 """The names of groups and frames, made consistent across all sources."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -12,8 +12,8 @@ from pupiltune_trainables.data.items import SPLITS, Frame
 from pupiltune_trainables.data.scan import Scan
 
 _LONGER_NAMES: list[Callable[[Frame], str]] = [
-    lambda frame: f"{frame.group}/{frame.name}" if frame.group != frame.item.file else frame.item.file,
-    lambda frame: frame.item.file + (f"/{frame.slot}" if frame.item.video else ""),
+    lambda frame: f"{frame.group}/{frame.name}" if frame.group != frame.item.file else _by_file(frame),
+    lambda frame: _by_file(frame) + (f"/{frame.slot}" if frame.item.video else ""),
     lambda frame: f"source{frame.source + 1}/{frame.name}",
 ]
 
@@ -26,7 +26,12 @@ def group(
         rows = np.flatnonzero([frame.source == number for frame in frames])
         alone = rows[groups.assign([frames[row] for row in rows], scan, findings)]
         if not scan.source.group:
-            _refuse_bare_video(frames, [row for row in alone if frames[row].labeled], thumbnails, findings)
+            alike = defaultdict(list)  # images of one class resemble each other anyway
+            for row in alone:
+                if frames[row].labeled and (item := frames[row].item).label and item.half != "right":
+                    alike[item.label.titles].append(row)
+            for labeled_rows in alike.values():
+                _refuse_bare_video(frames, labeled_rows, thumbnails, findings)
         _tell_apart([frames[row] for row in alone])
         for frame in (frames[row] for row in rows if scan.source.own_groups):
             frame.group, frame.alias = f"{scan.source.name or f'source{number + 1}'}/{frame.group}", None
@@ -66,12 +71,16 @@ def _refuse_bare_video(
 
 def _tell_apart(alone: list[Frame]) -> None:
     """Numbering that restarts in each split or source does not make one group of two images."""
-    uses = Counter(groups.key(frame.group) for frame in alone)
+    uses = Counter(groups.key(frame.group) for frame in alone if frame.item.half != "right")
     for frame in alone:
         if uses[groups.key(frame.group)] > 1:
             frame.group = frame.item.file
         if frame.source:
             frame.group = f"source{frame.source + 1}/{frame.group}"
+
+
+def _by_file(frame: Frame) -> str:
+    return f"{frame.item.file}_{frame.item.half}_half" if frame.item.half else frame.item.file
 
 
 def make_unique(frames: list[Frame], *, across_splits: bool) -> None:

@@ -55,6 +55,7 @@ class Shard:
         key = xxhash.xxh3_128(repr((VERSION, self.decoder)).encode())
         for item in self.items:
             key.update(os.fsencode(_stamp(item.path) + (_stamp(item.label.path) if item.label else "")))
+            key.update(repr((item.half, item.label and item.label.titles)).encode())
         return key.hexdigest()
 
     @property
@@ -99,7 +100,9 @@ def plan(scans: list[Scan], settings: DataSettings) -> list[Shard]:
     shards = []
     for number, found in enumerate(scans):
         source = found.source
-        decoder = Decoder(fitting, source.crop, source.threshold, source.attribute, settings.video_seconds)
+        decoder = Decoder(
+            fitting, source.crop, source.threshold, source.attribute, settings.video_seconds, settings.task
+        )
         labeled = _batches(item for item in found.items if item.label)
         unlabeled = _batches(item for item in found.items if not item.label and not item.video)
         videos = ([item] for item in found.items if item.video)

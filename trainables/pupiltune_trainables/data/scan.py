@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pupiltune_spaces.data import Source
+from pupiltune_spaces.data import DataSettings, Source
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.annotations import AnnotationFiles
 from pupiltune_trainables.data.findings import Findings, count, some
-from pupiltune_trainables.data.formats import folders, manifest
+from pupiltune_trainables.data.formats import class_labels, folders, manifest, split_lists, yolo
 from pupiltune_trainables.data.items import POOL, Item, ending, stem
 from pupiltune_trainables.data.mirror import local_folder
 from pupiltune_trainables.data.tree import Tree
@@ -24,37 +25,54 @@ class Scan:
     name: str
     items: list[Item]
     titles: list[str]  # the classes that the annotation files declare, in their order
+    task: TaskName = "segmentation"
 
 
-def scan(source: Source, findings: Findings) -> Scan:
+def scan(source: Source, settings: DataSettings, findings: Findings) -> Scan:
     assert source.path is not None
-    root = local_folder(source.path)
+    root, task = local_folder(source.path), settings.task
     if not root.is_dir():
         raise InputError(f"The data folder {source.path} is not a folder that exists. Check the path.")
     tree = Tree(root, findings)
-    items, labels, others = folders.sort_files(tree, source.label_folder)
+    items, labels, others = folders.sort_files(tree, source.label_folder, task)
     paired, orphans = folders.pair(items, labels, source.label_folder)
-    reader = AnnotationFiles(tree, source, items, findings)
+    reader = AnnotationFiles(tree, source, items, task, findings)
     if source.split == POOL:  # its labels would not be used, so nothing in them is a problem
         others = [file for file in others if ending(file) != ".json"]
     unread = [file for file in others if not _PAPERWORK.search(file) and not reader.read(file)]
     # ann/train.json looks like the label of train.png until it is read.
-    absent = [tree.path(file) for file in orphans if ending(stem(file)) or not reader.read(file)]
-    doubts = folders.choose_labels(tree, items, paired, reader.labels, findings)
+    orphans = [file for file in orphans if ending(stem(file)) or not reader.read(file)]
+    loose = [file for file in orphans if _is_loose_text(file, source)]
+    unread += [file for file in loose if not _PAPERWORK.search(file)]
+    absent = [tree.path(file) for file in sorted({*orphans} - {*loose})]
+    doubts = folders.choose_labels(tree, items, paired, reader.labels, task, findings)
     folders.split_by_names(items.values(), findings)
+    titles = reader.titles
+    if task == "classification":
+        titles = class_labels.from_folders(items.values(), source)
+    elif task == "detection":
+        read = split_lists.apply(unread, items.values(), tree, absent, findings)
+        lists = yolo.class_names(tree, findings)
+        titles += [name for names in lists.values() for name in names]
+        unread = [file for file in unread if file not in read and file not in lists]
     manifests = reader.manifests
     if source.manifest is not None:
         manifests = [_locate(name, root) for name in source.manifest]
     if manifests:
         absent = []  # a manifest may pair files whose names differ
-        kept = _listed(manifests, tree, items, absent, findings)
+        kept = _listed(manifests, tree, items, absent, task, source.attribute, findings)
     else:
         kept = _without_strays(items.values(), source, findings)
+    if task == "classification":
+        kept = _whole_or_halved(kept, settings, findings)
     for item in kept:
         if (doubt := doubts.get(item.file)) and item.label is doubt[0]:  # unless a manifest has settled it
             findings.problem(doubt[1].rule, doubt[1].detail)
     _report_absent(absent + reader.absent, source, findings)
-    if source.split != POOL and not any(item.label for item in kept):
+    if task == "detection":
+        yolo.name_classes(kept, lists, tree)
+    _tag(kept, source, findings)
+    if task == "segmentation" and source.split != POOL and not any(item.label for item in kept):
         reader.refuse_boxes(unread)
     if unread := [file for file in unread if tree.path(file) not in manifests]:
         kinds = Counter(ending(file) or "no ending" for file in unread)
@@ -66,7 +84,30 @@ def scan(source: Source, findings: Findings) -> Scan:
     if not kept:
         rule = "A data folder must hold images or videos, as in train/images and train/labels."
         findings.problem(rule, f"{root} has none that can be used")
-    return Scan(source, source.name or root.name, sorted(kept, key=lambda item: item.file), reader.titles)
+    return Scan(source, source.name or root.name, sorted(kept, key=lambda item: item.file), titles, task)
+
+
+def _is_loose_text(file: str, source: Source) -> bool:
+    """Text or XML that has no image, and lies in no folder of labels, is taken for something else."""
+    return ending(file) in (".txt", ".xml") and folders.holds(file, source.label_folder) != "labels"
+
+
+def _whole_or_halved(items: list[Item], settings: DataSettings, findings: Findings) -> list[Item]:
+    if settings.halves:
+        return list(class_labels.halved(items))
+    if label := next((item.label for item in items if item.label and len(item.label.titles) > 1), None):
+        rule = "A class for each half needs data.halves=true. Set it, or keep one column of classes."
+        findings.problem(rule, f"{label.path} has a column for the left and one for the right")
+    return items
+
+
+def _tag(items: list[Item], source: Source, findings: Findings) -> None:
+    for name, pattern in (source.tags or {}).items():
+        matches = [(item, found) for item in items if (found := re.search(pattern, item.file))]
+        for item, found in matches:
+            item.tags = (item.tags or {}) | {name: found[1 if found.re.groups else 0] or ""}
+        if items and not matches:
+            findings.warn(f"data.tags: '{pattern}' for {name} matches no file, such as {items[0].file}.")
 
 
 def _locate(name: str, root: Path) -> str:
@@ -78,12 +119,18 @@ def _locate(name: str, root: Path) -> str:
 
 
 def _listed(
-    manifests: list[str], tree: Tree, items: dict[str, Item], absent: list[str], findings: Findings
+    manifests: list[str],
+    tree: Tree,
+    items: dict[str, Item],
+    absent: list[str],
+    task: TaskName,
+    attribute: str | None,
+    findings: Findings,
 ) -> list[Item]:
     listed: dict[str, Item] = {}
     for path in manifests:
         with findings.collecting():
-            for item in manifest.read(path, tree, items, absent, findings):
+            for item in manifest.read(path, tree, items, absent, task, attribute, findings):
                 if listed.setdefault(item.file, item) != item:
                     rule = (
                         "A frame must be listed once. Remove the repeats, "

@@ -9,7 +9,7 @@ from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_trainables.data import groups, splits
 from pupiltune_trainables.data.dataset import Dataset
-from pupiltune_trainables.data.findings import count, some
+from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.items import SPLITS, VAL
 from pupiltune_trainables.data.leaks import NO_UNIT
 
@@ -38,18 +38,24 @@ def select_frames(dataset: Dataset, settings: DataSettings, seed: int) -> Select
     candidates, val, test = (np.flatnonzero(part & layout["labeled"]) for part in (train, val, test))
     if not len(candidates):
         raise InputError(
-            f"{settings.path} has no labelled training frames. Add train/images and train/labels, "
+            f"{settings.path} has no labelled training frames. Add some under train/, "
             "or set data.resplit=true to split all its frames anew."
         )
     if not len(val):
         raise InputError(
             f"{settings.path} has no labelled validation frames, and too few groups to spare one. "
-            "Add val/images and val/labels, or set data.group if it holds several videos or patients."
+            "Add some under val/, or set data.group if it holds several videos or patients."
         )
     if isinstance(settings.labeled, list):
         labeled = _of_groups(dataset, candidates, settings.labeled)
     else:
         labeled = _subset(dataset, candidates, settings.labeled, seed) if settings.labeled else candidates
+    if dataset.task == "classification":
+        parts = {"train": labeled, VAL: val, "test": test}
+        splits.check_classes(
+            {k: layout["shows"][v] for k, v in parts.items()}, dataset.classes, found := Findings()
+        )
+        found.raise_problems(f"Fold {settings.fold}" if settings.folds else "data.labeled")
     # One order over all training frames keeps smaller pools within larger ones.
     pool = np.random.default_rng([seed, _UNLABELED_DRAW]).permutation(np.flatnonzero(train))
     unlabeled = np.sort(pool[~np.isin(pool, labeled)][: settings.unlabeled])
@@ -59,7 +65,7 @@ def select_frames(dataset: Dataset, settings: DataSettings, seed: int) -> Select
 
 def favoring_rare_classes(dataset: Dataset, selection: Selection, share: float) -> np.ndarray | None:
     """Each labelled frame's chance, if `share` of the draws pick a class first and then a frame that shows it."""
-    shows = dataset.layout["shows"][selection.labeled, 1:]
+    shows = dataset.layout["shows"][selection.labeled, dataset.first_class :]
     if not (share and shows.any()):
         return selection.labeled_weights
     plain = (
@@ -84,6 +90,9 @@ def _subset(dataset: Dataset, candidates: np.ndarray, wanted: int, seed: int) ->
         )
     order = np.random.default_rng([seed, _LABELED_DRAW]).permutation(candidates)
     shows = dataset.layout["shows"][order]
+    if dataset.task == "classification":  # the first of each class, then the second of each, and so on
+        turns = np.argsort(shows.cumsum(0)[shows], kind="stable")
+        order, shows = order[turns], shows[turns]
     lacking, front = shows.any(0), []
     while lacking.any():
         front.append(int(shows[:, lacking].sum(1).argmax()))
@@ -128,11 +137,15 @@ def _fold(dataset: Dataset, settings: DataSettings, folds: int) -> tuple[np.ndar
             f"but the labels come from {count(len(units), 'group')}. Change data.folds, or check data.group."
         )
     names = np.array(dataset.frames["group"].take(rows[first]).to_pylist())
-    shows = np.zeros((len(units), len(dataset.classes)), bool)
-    np.logical_or.at(shows, member, layout["shows"][rows])
-    tested = splits.shuffled(names.tolist(), settings.split_seed)[settings.fold :: folds]
+    shows = np.zeros((len(units), len(dataset.classes)), int)
+    np.add.at(shows, member, layout["shows"][rows])
+    order = splits.shuffled(names.tolist(), settings.split_seed)
+    if dataset.task == "classification":  # dealt class by class, the rarest first
+        order = order[np.argsort(np.where(shows[order], shows.sum(0), np.inf).min(1), kind="stable")]
+    tested = order[settings.fold :: folds]
     rest = np.delete(np.arange(len(units)), tested)
-    drawn = splits.draw(names[rest].tolist(), shows[rest], [VAL], settings.split_seed * folds + settings.fold)
+    seed = settings.split_seed * folds + settings.fold
+    drawn = splits.draw_for(dataset.task, names[rest].tolist(), shows[rest], [VAL], seed)
     test = np.isin(layout["unit"], units[tested])
     val = np.isin(layout["unit"], units[rest[np.array(drawn) == VAL]])
     return (layout["unit"] >= NO_UNIT) & ~val & ~test, val, test

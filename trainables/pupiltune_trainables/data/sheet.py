@@ -1,10 +1,11 @@
 """A contact sheet: frames as the network gets them, with their labels laid over."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
-from PIL import Image, ImageDraw
+from matplotlib import colormaps, get_data_path
+from PIL import Image, ImageDraw, ImageFont
 
 from pupiltune_spaces.files import replacing
 from pupiltune_trainables.data.dataset import IGNORE, Dataset
@@ -25,26 +26,55 @@ def write_sheet(dataset: Dataset, path: Path) -> None:
     ]
     scale = TILE / max(dataset.shape)
     height, width = (max(1, round(side * scale)) for side in dataset.shape)
-    top = CAPTION * (1 + (len(dataset.classes) - 1) // COLUMNS)
+    key = (
+        list(enumerate(dataset.classes[dataset.first_class :], 1)) if dataset.task != "classification" else []
+    )
+    key += [(IGNORE, "ignored or padded")] if dataset.task == "segmentation" else []
+    top = CAPTION * -(-len(key) // COLUMNS)
     sheet = Image.new("RGB", (COLUMNS * TILE, top + len(lines) * (height + CAPTION)), "white")
     pen = ImageDraw.Draw(sheet)
-    for at, (value, name) in enumerate(
-        [*list(enumerate(dataset.classes))[1:], (IGNORE, "ignored or padded")]
-    ):
+    for at, (value, name) in enumerate(key):
         x, y = at % COLUMNS * TILE, at // COLUMNS * CAPTION
         pen.rectangle((x + 2, y + 2, x + 13, y + 13), tuple(colours[value].tolist()))
         pen.text((x + 18, y + 2), name, "black")
     for line, rows in enumerate(lines):
-        for column, (row, image, mask) in enumerate(
-            zip(rows, dataset.images(rows), dataset.masks(rows), strict=True)
-        ):
+        for column, row in enumerate(rows.tolist()):
             x, y, labeled = column * TILE, top + line * (height + CAPTION), layout["labeled"][row]
-            tile = Image.fromarray(_overlay(image, mask, colours) if labeled else image)
-            sheet.paste(tile.resize((width, height), Image.Resampling.NEAREST), (x, y))
+            sheet.paste(_tile(dataset, row, (width, height), colours), (x, y))
             split = SPLIT_CODES[layout["split"][row]] if labeled else "unlabelled"
             pen.text((x + 2, y + height + 2), f"{split}: {dataset.frames['image'][row].as_py():.34}", "black")
     with replacing(path) as scratch:
         sheet.save(scratch)
+
+
+def _tile(dataset: Dataset, row: int, size: tuple[int, int], colours: np.ndarray) -> Image.Image:
+    rows, labeled = np.array([row]), dataset.layout["labeled"][row]
+    image = dataset.images(rows)[0]
+    if labeled and dataset.task == "segmentation":
+        image = _overlay(image, dataset.masks(rows)[0], colours)
+    tile = Image.fromarray(image).resize(size, Image.Resampling.NEAREST)
+    if labeled and dataset.task != "segmentation":
+        if dataset.task == "detection":
+            own, ids = dataset.boxes(row)
+            boxes = dataset.fitted(row, own) * (size[0] / dataset.shape[1])
+        else:
+            boxes, ids = np.array([[0, 0, *size]]), dataset.class_ids(rows)
+        draw_boxes(tile, boxes, [dataset.classes[number] for number in ids], colours[ids + 1])
+    return tile
+
+
+def draw_boxes(image: Image.Image, boxes: np.ndarray, names: list[str], colours: np.ndarray) -> None:
+    pen, unit = ImageDraw.Draw(image), max(1, round(max(image.size) / 400))
+    for (left, top, right, bottom), name, colour in zip(boxes.tolist(), names, colours.tolist(), strict=True):
+        pen.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), None, tuple(colour), unit + 1)
+        place, font = (left + unit + 2, top + unit), _font(8 + 3 * unit)
+        pen.text(place, name, "white", font, stroke_width=1, stroke_fill="black")
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's own, which has more letters than Pillow's."""
+    return ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
 
 
 def _examples(dataset: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -6,9 +6,11 @@ import numpy as np
 import xxhash
 
 from pupiltune_spaces.data import DataSettings
+from pupiltune_trainables.data import strata
 from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.items import KEPT_OUT, SPLITS, TEST, TRAIN, VAL, Frame
 from pupiltune_trainables.data.leaks import MANY_UNITS, Ties
+from pupiltune_trainables.data.titles import UNKNOWN
 
 HELD_OUT_SHARE = 0.1
 _DRAWS = 20
@@ -41,10 +43,23 @@ def draw(names: Sequence[str], shows: np.ndarray, held_out: Sequence[str], seed:
     return best.tolist()
 
 
+def draw_for(
+    task: str, names: Sequence[str], amounts: np.ndarray, held_out: Sequence[str], seed: int
+) -> list[str]:
+    if task == "classification":
+        return strata.even(shuffled(names, seed), amounts, held_out, HELD_OUT_SHARE)
+    return draw(names, amounts > 0, held_out, seed)
+
+
 def assign(
-    frames: Sequence[Frame], ties: Ties, shows: np.ndarray, settings: DataSettings, findings: Findings
+    frames: Sequence[Frame],
+    ties: Ties,
+    amounts: np.ndarray,
+    classes: list[str],
+    settings: DataSettings,
+    findings: Findings,
 ) -> None:
-    """`shows` is bool [frames, classes]."""
+    """`amounts` is [frames, classes]: pixels, boxes or images."""
     members: dict[int, list[int]] = {}
     for row in np.flatnonzero(ties.anchors).tolist():
         members.setdefault(int(ties.units[row]), []).append(row)
@@ -52,8 +67,14 @@ def assign(
 
     def spread(units: list[int], held_out: list[str]) -> dict[int, str]:
         names = [min(frames[row].group for row in members[unit]) for unit in units]
-        classes = np.array([shows[members[unit]].any(0) for unit in units])
-        return dict(zip(units, draw(names, classes, held_out, settings.split_seed), strict=True))
+        held = [amounts[[row for row in members[unit] if frames[row].labeled]] for unit in units]
+        if settings.split_rule and TEST in held_out:
+            order = shuffled(names, settings.split_seed)
+            drawn = strata.slit_lamp(order, held, has_unknown=classes[-1] == UNKNOWN)
+        else:
+            totals = np.array([unit.sum(0) for unit in held])
+            drawn = draw_for(settings.task, names, totals, held_out, settings.split_seed)
+        return dict(zip(units, drawn, strict=True))
 
     for source in range(len(settings.all_sources)):
         free = [
@@ -65,7 +86,9 @@ def assign(
             split_of |= spread(free, [VAL, TEST])
             sizes = "/".join(str([split_of[unit] for unit in free].count(split)) for split in SPLITS)
             why = (
-                "anew, with copies kept together"
+                "by the slit-lamp rule, with groups and copies kept together"
+                if settings.split_rule
+                else "anew, with copies kept together"
                 if settings.resplit
                 else "by group, as the data has no splits"
             )
@@ -84,6 +107,17 @@ def assign(
             frame.split = split_of[unit]
         else:
             frame.split = KEPT_OUT if unit == MANY_UNITS or split_of.get(unit, TRAIN) != TRAIN else TRAIN
+
+
+def check_classes(shows: dict[str, np.ndarray], classes: list[str], findings: Findings) -> None:
+    """`shows` is bool [frames, classes] for each split. Accuracy and AUC mean nothing without every class."""
+    rule = (
+        "Each split must show every class. Add images of it, set data.resplit=true to split anew (a class needs "
+        "three patients), or merge or drop the class with data.mapping or data.ignore."
+    )
+    for split, shown in shows.items():
+        for number in np.flatnonzero(~shown.any(0)) if len(shown) else []:
+            findings.problem(rule, f"class {classes[number]} is missing from the {split} split")
 
 
 def report_pool(frames: Sequence[Frame], ties: Ties, findings: Findings) -> list[str]:

@@ -1,4 +1,4 @@
-"""COCO instances: polygons, and run lengths as numbers or as text. CatInstSeg is one."""
+"""COCO instances: boxes, polygons, and run lengths as numbers or as text. CatInstSeg is one."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ from pupiltune_trainables.data.formats.reading import optional, reading
 from pupiltune_trainables.data.items import Label
 from pupiltune_trainables.data.layers import Canvas, Layer
 
-KIND = "COCO segmentations"
+KIND = "COCO annotations"
 BOXES = (
-    "Segmentation needs masks or outlines, and a box is not a mask. Detection is not supported. "
-    "Export outlines or masks; to use only the images, list the folder in data.sources with `split: unlabeled`."
+    "Segmentation needs masks or outlines, and a box is not a mask. To detect boxes, set data.task=detection. "
+    "To use only the images, list the folder in data.sources with `split: unlabeled`."
 )
 
 
@@ -29,7 +29,7 @@ def titles(content: dict[str, Any]) -> dict[str, str]:
     return {str(category["id"]): str(category["name"] or "") for category in ordered}
 
 
-def labels(content: dict[str, Any], path: str) -> Iterator[tuple[str, Label]]:
+def labels(content: dict[str, Any], path: str, *, boxes: bool) -> Iterator[tuple[str, Label]]:
     """Each image's name as written, with its label."""
     with reading(path, KIND):
         names, images = titles(content), {str(image["id"]): image for image in content["images"]}
@@ -42,19 +42,51 @@ def labels(content: dict[str, Any], path: str) -> Iterator[tuple[str, Label]]:
                     raise ValueError(
                         f"annotation {shape.get('id')} has {key} {shape[key]}, which is not listed"
                     )
-            if not shape.get("segmentation"):
+            if not (boxes or shape.get("segmentation")):
                 raise Problem(BOXES, f"annotation {shape.get('id')} in {path} has no outline")
-            drawn[str(shape["image_id"])].append((names[str(shape["category_id"])], shape["segmentation"]))
+            if not (boxes and is_crowd(shape)):
+                part = (
+                    {key: shape.get(key) for key in ("bbox", "segmentation")}
+                    if boxes
+                    else shape["segmentation"]
+                )
+                drawn[str(shape["image_id"])].append((names[str(shape["category_id"])], part))
         for key, image in images.items():
             entry = (image.get("height"), image.get("width"), drawn[key])
-            yield str(image["file_name"]), Label(path, read, drawn=True, entry=entry)
+            yield str(image["file_name"]), Label(path, read_boxes if boxes else read, drawn=True, entry=entry)
+
+
+def is_crowd(shape: dict[str, Any]) -> bool:
+    return shape.get("iscrowd") in (1, "1")
 
 
 def read(label: Label, canvas: Canvas) -> list[Layer]:
-    height, width, drawn = label.entry
     with reading(f"{label.path}, at {canvas.image}", KIND):
-        canvas.check_size(int(height or canvas.height), int(width or canvas.width), label.path)
+        drawn = _drawn(label, canvas)
         return [canvas.shape_layer(title, _inside(shape, canvas, label.path)) for title, shape in drawn]
+
+
+def read_boxes(label: Label, canvas: Canvas) -> list[Layer]:
+    with reading(f"{label.path}, at {canvas.image}", KIND):
+        drawn = _drawn(label, canvas)
+        return [canvas.box_layer(title, _corners(shape, canvas, label.path)) for title, shape in drawn]
+
+
+def _drawn(label: Label, canvas: Canvas) -> list[tuple[str, Any]]:
+    height, width, drawn = label.entry
+    canvas.check_size(int(height or canvas.height), int(width or canvas.width), label.path)
+    return drawn
+
+
+def _corners(shape: dict[str, Any], canvas: Canvas, path: str) -> list[float]:
+    box, outline = shape["bbox"], shape["segmentation"]
+    if box and len(box) == 4 and (any(box) or not outline):
+        return shapes.from_corner(*box)
+    if not outline:
+        raise ValueError(f"an annotation has no outline, and its bbox {box} is not [x, y, width, height]")
+    if isinstance(outline, dict):
+        return shapes.around_pixels(_inside(outline, canvas, path))
+    return shapes.around(np.hstack(outline))
 
 
 def _inside(shape: Any, canvas: Canvas, path: str) -> np.ndarray | None:

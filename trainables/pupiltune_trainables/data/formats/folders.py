@@ -6,8 +6,9 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.findings import Findings, Problem, count, some
-from pupiltune_trainables.data.formats import images, masks, nifti, supervisely, video
+from pupiltune_trainables.data.formats import images, masks, nifti, supervisely, video, voc, yolo
 from pupiltune_trainables.data.items import POOL, TEST, TRAIN, VAL, Item, Label, ending, stem
 from pupiltune_trainables.data.tree import Tree
 
@@ -26,6 +27,7 @@ _MASK_NAME = re.compile(
     r"(?i)[-_. ](masks?|labels?|labelids|seg|segmentation|annotation|gt)$|^(mask|label)([-_]|(?=\d))"
 )
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?i:(?:(?<=train)|(?<=val)|(?<=test))(?=set|data|annot))")
+_BOX_READERS = {".json": supervisely.read_boxes, ".xml": voc.read_boxes, ".txt": yolo.read_boxes}
 
 
 class Folder(NamedTuple):
@@ -77,6 +79,22 @@ def item_for(tree: Tree, file: str, label_folder: str | None = None) -> Item:
     return Item(tree.root, file, folder.place, split, video=is_video)
 
 
+def first_difference(places: set[tuple[str, ...]]) -> int | None:
+    """The outermost level at which the folders differ."""
+    places = places - {()}
+    for depth in range(max(map(len, places), default=0)):
+        if len({place[depth : depth + 1] for place in places}) > 1:
+            return depth
+    return None
+
+
+def split_of_list(file: str) -> str | None:
+    """The split whose images a text file such as `val.txt` or `val2017.txt` lists."""
+    if ending(file) != ".txt" or re.search(r"(?i)imagesets/(?!main/)[^/]*/", file):
+        return None
+    return SPLIT_WORDS.get(re.sub(r"20\d\d$", "", stem(file).lower()))
+
+
 def split_by_names(items: Collection[Item], findings: Findings) -> None:
     """Takes `eye_train/`, `test_external/` and `val_001.png` at their word, where there is training data too."""
     places = [set(place) for place in {item.place for item in items if item.label}]
@@ -100,13 +118,20 @@ def split_by_names(items: Collection[Item], findings: Findings) -> None:
     findings.note(f"Splits come from words in the names: {named[0][0].file} is in {named[0][2]}.")
 
 
-def label_for(path: str) -> Label:
+def label_for(path: str, task: TaskName = "segmentation") -> Label:
+    if task == "detection":
+        if ending(path) not in _BOX_READERS:
+            rule = "Detection needs boxes: Pascal VOC, YOLO text, COCO, VGG Image Annotator or Supervisely."
+            raise Problem(rule, f"{path} is none of these")
+        return Label(path, _BOX_READERS[ending(path)], drawn=True)
     if ending(path) == ".json":
         return Label(path, supervisely.read, drawn=True)
     return Label(path, nifti.read if ending(path) in nifti.ENDINGS else masks.read)
 
 
-def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], list[str], list[str]]:
+def sort_files(
+    tree: Tree, label_folder: str | None, task: TaskName
+) -> tuple[dict[str, Item], list[str], list[str]]:
     """Images and videos by file; files that each label one image; all other files."""
     items = {}
     labels: list[str] = []
@@ -120,8 +145,11 @@ def sort_files(tree: Tree, label_folder: str | None) -> tuple[dict[str, Item], l
             is_label = ending(stem(name)) in images.ENDINGS or folder.rpartition("/")[2] == "ann"
         else:
             is_label = kind in nifti.ENDINGS
-        if is_label:
-            (labels if label_folder in (None, *folder.split("/")) else others).append(file)
+        if task == "detection" and kind in (".xml", ".txt"):
+            is_label = not yolo.may_name_classes(file) and not split_of_list(file)
+        if is_label and task != "classification":
+            usable = task == "segmentation" or kind in _BOX_READERS
+            (labels if usable and label_folder in (None, *folder.split("/")) else others).append(file)
         elif kind in images.ENDINGS or kind in video.ENDINGS:
             items[file] = item_for(tree, file, label_folder)
         else:
@@ -181,20 +209,25 @@ def choose_labels(
     items: dict[str, Item],
     paired: dict[str, list[str]],
     listed: dict[str, Label],
+    task: TaskName,
     findings: Findings,
 ) -> dict[str, tuple[Label, Problem]]:
     """Gives each image a label, and returns the doubtful ones.
 
     Its own annotation comes first, then one `listed` in a file for many images, then a picture, then NIfTI.
+    Of its own annotations, YOLO's comes last.
     """
     passed_over, doubts = [], {}
     owners: dict[str, str] = {}
     for file, labels in paired.items():
-        ranks = {label: (ending(label) != ".json", ending(label) in nifti.ENDINGS) for label in labels}
+        ranks = {
+            label: (ending(label) != ".json", ending(label) in (*nifti.ENDINGS, ".txt")) for label in labels
+        }
         best = [label for label in labels if ranks[label] == min(ranks.values())]
-        items[file].label = chosen = label_for(tree.path(best[0]))
+        items[file].label = chosen = label_for(tree.path(best[0]), task)
         if len(best) > 1:
-            rule = "An image must have one mask. Set data.label_folder to the folder of those to use."
+            kind = "mask" if task == "segmentation" else "file of boxes"
+            rule = f"An image must have one {kind}. Set data.label_folder to the folder of those to use."
             doubts[file] = chosen, Problem(rule, f"{tree.path(file)} has {some(best)}")
         elif (owner := owners.setdefault(best[0], file)) != file:
             rule = "A label must fit one image. Rename or remove the others."
@@ -207,8 +240,11 @@ def choose_labels(
             passed_over += [own.path] if own else []
             items[file].label = label
     if passed_over := list(dict.fromkeys(passed_over)):
+        others = (
+            "other shapes, or else the picture" if task == "segmentation" else "VOC's, YOLO's or the rest"
+        )
         findings.note(
-            f"Images with labels in two formats use Supervisely's, or else other shapes, or else the picture; "
+            f"Images with labels in two formats use Supervisely's, or else {others}; "
             f"that passes over {count(len(passed_over), 'file')}, such as {passed_over[0]}."
         )
     return doubts

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from pupiltune_spaces.errors import suggest
+from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.findings import Findings, Problem
-from pupiltune_trainables.data.formats import folders
-from pupiltune_trainables.data.formats.reading import read_table
-from pupiltune_trainables.data.items import POOL, Item, ending, stem
+from pupiltune_trainables.data.formats import class_labels, folders, images
+from pupiltune_trainables.data.formats.reading import column_key, read_table
+from pupiltune_trainables.data.items import HALVES, POOL, Item, Label, ending, stem
 from pupiltune_trainables.data.tree import Tree
 
 COLUMNS = {
@@ -27,36 +28,56 @@ COLUMNS = {
     ),
     "split": ("split", "subset", "set", "partition"),
 }
+_CLASS_COLUMNS = {
+    "image": (*COLUMNS["image"], "image_id", "scan"),
+    "label": ("label", "labels", "class", "class_name", "diagnosis", "category", "target", "grade"),
+    **{half: (f"label_{half}", f"{half}_label", f"class_{half}", f"{half}_class", half) for half in HALVES},
+}
+Columns = dict[str, tuple[str, ...]]  # the headers that may serve as each of ours
 _NOTHING = {"", "na", "n/a", "nan", "none", "null", "-", "#n/a"}
 _ROW_NUMBERS = re.compile(r"|unnamed_\d+")
 
 
-def _columns(row: dict[str, str]) -> dict[str, str]:
+def columns_for(task: TaskName, attribute: str | None) -> Columns:
+    if task != "classification":
+        return dict(COLUMNS)
+    return COLUMNS | _CLASS_COLUMNS | ({"label": (column_key(attribute),)} if attribute else {})
+
+
+def _columns(row: dict[str, str], known: Columns) -> dict[str, str]:
     """The header that serves as each of our columns."""
-    found = {role: [name for name in names if name in row] for role, names in COLUMNS.items()}
+    found = {role: [name for name in names if name in row] for role, names in known.items()}
     return {role: names[0] for role, names in found.items() if names}
 
 
-def recognises(path: str) -> bool:
+def recognises(path: str, known: Columns) -> bool:
     if stem(path).lower() == "manifest":
         return True
-    _, row = next(read_table(path, COLUMNS["image"]), (0, {}))
-    return len(_columns(row)) > 1 or (bool(row) and folders.split_in(stem(path)) is not None)
+    _, row = next(read_table(path, known["image"]), (0, {}))
+    return len(_columns(row, known)) > 1 or (bool(row) and folders.split_in(stem(path)) is not None)
 
 
 def read(
-    path: str, tree: Tree, found: dict[str, Item], absent: list[str], findings: Findings
+    path: str,
+    tree: Tree,
+    found: dict[str, Item],
+    absent: list[str],
+    task: TaskName,
+    attribute: str | None,
+    findings: Findings,
 ) -> Iterator[Item]:
     """The listed frames. `found` holds what the folders say; files that are not there go to `absent`."""
-    line = 0
-    for line, row in read_table(path, COLUMNS["image"]):
+    line, known = 0, columns_for(task, attribute)
+    for line, row in read_table(path, known["image"]):
         with findings.collecting():
-            where, columns = f"{path}, line {line}", _columns(row)
+            where, columns = f"{path}, line {line}", _columns(row, known)
             cells = {role: row[name] for role, name in columns.items() if row[name].lower() not in _NOTHING}
             if "image" not in cells:
                 raise Problem("Each row of a manifest must name an image. Fill in or remove these.", where)
             hint = cells.get("split", "").casefold()
-            if (file := tree.find(cells["image"], path, hint, found.__contains__)) is None:
+            endings = [""] if ending(cells["image"]) in images.ENDINGS else ["", *sorted(images.ENDINGS)]
+            files = (tree.find(cells["image"] + end, path, hint, found.__contains__) for end in endings)
+            if (file := next(filter(None, files), None)) is None:
                 absent.append(f"{where}: {cells['image']}")
                 continue
             item = replace(found.get(file) or folders.item_for(tree, file), group=cells.get("group"))
@@ -69,16 +90,21 @@ def read(
                 item.split = _split(cells["split"], where)
             elif "split" not in columns:
                 item.split = folders.split_in(stem(path)) or item.split
-            if "label" in cells and not ending(cells["label"]):
+            if task == "classification":
+                if attribute and "label" not in columns:
+                    rule = "data.attribute must name the manifest's column of classes."
+                    raise Problem(rule, f"{path} has no {attribute}. {suggest(attribute, row)}")
+                item.label = _class_label(row, columns, path, item.label)
+            elif "label" in cells and not ending(cells["label"]):
                 rule = (
-                    "A manifest's `label` column must name mask files. Rename the column if it holds something "
-                    "else, or set data.manifest=[] to pass the list over."
+                    "A manifest's `label` column must name mask files. If it holds classes, set "
+                    "data.task=classification. Or rename it, or set data.manifest=[] to pass the list over."
                 )
                 raise Problem(rule, f"{where} has {cells['label']}")
-            if "label" in cells and (
+            elif "label" in cells and (
                 label := tree.find(cells["label"], path, hint, partial(_may_label, file))
             ):
-                item.label = folders.label_for(tree.path(label))
+                item.label = folders.label_for(tree.path(label), task)
             elif "label" in cells and not (item.label and ending(item.label.path) == ".json"):
                 absent.append(f"{where}: {cells['label']}")
                 continue
@@ -96,6 +122,20 @@ def read(
     if not line:
         rule = "A manifest needs a header with an `image` column, and a row for each frame."
         findings.problem(rule, f"{path} has none")
+
+
+def _class_label(
+    row: dict[str, str], columns: dict[str, str], path: str, by_folder: Label | None
+) -> Label | None:
+    roles = HALVES if columns.keys() >= set(HALVES) else ("label",)
+    if roles[0] not in columns:
+        return by_folder
+    cells = (row[columns[role]] for role in roles)
+    # `none` is a usual grade, and a column of numbers with gaps is often saved as 1.0 and 2.0.
+    titles = (
+        "" if cell.lower() in _NOTHING - {"none"} else re.sub(r"^(\d+)[.,]0+$", r"\1", cell) for cell in cells
+    )
+    return class_labels.label(path, *titles)
 
 
 def _may_label(image: str, file: str) -> bool:

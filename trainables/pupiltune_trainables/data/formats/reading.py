@@ -47,6 +47,12 @@ def read_json(path: str) -> Any:
         return json.loads(limits.read_bytes(path))
 
 
+def read_lines(path: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    lines = limits.read_bytes(path).decode("utf-8-sig").splitlines()
+    return ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+
+
 def column_key(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 

@@ -1,4 +1,4 @@
-"""Outlines to pixels, for the formats whose tools do not prescribe how."""
+"""Outlines to pixels, for the formats whose tools do not prescribe how, and outlines to boxes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -43,3 +43,20 @@ def ellipse(canvas: Canvas, x: float, y: float, rx: float, ry: float, angle: flo
     along = (across - x) * np.cos(angle) + (down - y) * np.sin(angle)
     normal = (down - y) * np.cos(angle) - (across - x) * np.sin(angle)
     return (along * ry) ** 2 + (normal * rx) ** 2 <= (rx * ry) ** 2
+
+
+def around(points: Any) -> list[float]:
+    """The left, top, right and bottom of an outline."""
+    corners = outline(points)
+    return [*corners.min(0), *corners.max(0)] if len(corners) else [0] * 4
+
+
+def around_pixels(inside: np.ndarray | None) -> list[float]:
+    if inside is None or not inside.any():
+        return [0] * 4
+    columns, rows = np.flatnonzero(inside.any(0)), np.flatnonzero(inside.any(1))
+    return [columns[0], rows[0], columns[-1] + 1, rows[-1] + 1]
+
+
+def from_corner(x: Any, y: Any, width: Any, height: Any) -> list[float]:
+    return [float(x), float(y), float(x) + float(width), float(y) + float(height)]

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,25 @@ from pupiltune_trainables.data.formats.reading import read_json, reading
 from pupiltune_trainables.data.items import Label
 from pupiltune_trainables.data.layers import Canvas, Layer
 
+KIND = "Supervisely annotations"
+
 
 def read(label: Label, canvas: Canvas) -> list[Layer]:
-    content = read_json(label.path)
-    with reading(label.path, "Supervisely annotations"):
-        canvas.check_size(int(content["size"]["height"]), int(content["size"]["width"]), label.path)
+    with reading(label.path, KIND):
+        return [canvas.shape_layer(*drawn) for drawn in _drawn(label, canvas)]
+
+
+def read_boxes(label: Label, canvas: Canvas) -> list[Layer]:
+    with reading(label.path, KIND):
         return [
-            canvas.shape_layer(shape["classTitle"], _inside(shape, canvas)) for shape in content["objects"]
+            canvas.box_layer(title, shapes.around_pixels(inside)) for title, inside in _drawn(label, canvas)
         ]
+
+
+def _drawn(label: Label, canvas: Canvas) -> Iterator[tuple[str, np.ndarray | None]]:
+    content = read_json(label.path)
+    canvas.check_size(int(content["size"]["height"]), int(content["size"]["width"]), label.path)
+    return ((shape["classTitle"], _inside(shape, canvas)) for shape in content["objects"])
 
 
 def _inside(shape: dict[str, Any], canvas: Canvas) -> np.ndarray | None:

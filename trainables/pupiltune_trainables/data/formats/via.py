@@ -1,7 +1,7 @@
 """VGG Image Annotator 1 and 2: exported JSON, exported CSV, and saved projects."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ def from_csv(path: str) -> list[dict[str, Any]]:
     return list(files.values())
 
 
-def labels(content: Any, path: str, attribute: str | None) -> Iterator[tuple[str, Label]]:
+def labels(content: Any, path: str, attribute: str | None, *, boxes: bool) -> Iterator[tuple[str, Label]]:
     """Each image's name as written, with its label."""
     with reading(path, KIND):
         files = [(str(file["filename"]), _values(file["regions"])) for file in _files(content)]
@@ -53,7 +53,7 @@ def labels(content: Any, path: str, attribute: str | None) -> Iterator[tuple[str
         attribute = _class_attribute(used, attribute, path)
         for name, regions in files:
             entry = [(_title(region, attribute), region["shape_attributes"]) for region in regions]
-            yield name, Label(path, read, drawn=True, entry=entry)
+            yield name, Label(path, read_boxes if boxes else read, drawn=True, entry=entry)
 
 
 def _class_attribute(used: set[str], chosen: str | None, path: str) -> str | None:
@@ -76,6 +76,30 @@ def _title(region: dict[str, Any], attribute: str | None) -> str:
 def read(label: Label, canvas: Canvas) -> list[Layer]:
     with reading(f"{label.path}, at {canvas.image}", KIND):
         return [canvas.shape_layer(title, _inside(shape, canvas)) for title, shape in label.entry]
+
+
+def read_boxes(label: Label, canvas: Canvas) -> list[Layer]:
+    with reading(f"{label.path}, at {canvas.image}", KIND):
+        return [canvas.box_layer(title, _corners(shape)) for title, shape in label.entry]
+
+
+def has_only_rectangles(labels: Iterable[Label]) -> bool:
+    return {shape.get("name") for label in labels for _, shape in label.entry} == {"rect"}
+
+
+def _corners(shape: dict[str, Any]) -> list[float]:
+    match shape["name"]:
+        case "polygon" | "polyline":
+            return shapes.around(list(zip(shape["all_points_x"], shape["all_points_y"], strict=True)))
+        case "rect":
+            return shapes.from_corner(shape["x"], shape["y"], shape["width"], shape["height"])
+        case "circle" | "ellipse" | "point":
+            x, y, angle = float(shape["cx"]), float(shape["cy"]), float(shape.get("theta", 0))
+            rx, ry = (float(shape.get(key, shape.get("r", 0))) for key in ("rx", "ry"))
+            across, down = np.hypot(np.cos(angle) * np.array([rx, ry]), np.sin(angle) * np.array([ry, rx]))
+            return [x - across, y - down, x + across, y + down]
+        case other:
+            raise ValueError(f"it holds a shape of the unknown type {other}")
 
 
 def _inside(shape: dict[str, Any], canvas: Canvas) -> np.ndarray | None:
