@@ -11,15 +11,18 @@ import numpy as np
 
 from pupiltune_spaces.files import dump_yaml, write_text
 
-# The colour of each class, and its share of the lesions. The last is the one to name in data.unknown.
+# The colour of each class, and its share of the lesions. The names are the slit-lamp paper's; the looks are not.
 _LESIONS = {
-    "opacity": ((245, 245, 225), 0.42),
-    "haemorrhage": ((205, 25, 35), 0.3),
-    "naevus": ((20, 12, 10), 0.1),
-    "trauma": ((60, 220, 90), 0.18),
+    "cataract": ((245, 245, 225), 0.3),
+    "keratitis": ((240, 210, 30), 0.2),
+    "pigmented naevus": ((20, 12, 10), 0.06),
+    "intraocular lens": ((40, 70, 235), 0.11),
+    "corneal dystrophy": ((215, 60, 225), 0.11),
+    "subconjunctival haemorrhage": ((205, 25, 35), 0.11),
+    "ocular trauma": ((60, 220, 90), 0.11),
 }
 LESIONS, ANGLES = list(_LESIONS), ["open", "closed"]
-RARE, UNKNOWN = LESIONS[2:]
+RARE, UNKNOWN = "pigmented naevus", "ocular trauma"
 
 
 def write_lesions(
