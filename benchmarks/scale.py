@@ -40,7 +40,7 @@ def waiting_trial(seconds: float, journal: Path) -> type[Trial]:
                 with journal.open("a") as file:
                     file.write(f"{began} {time.time()}\n")
                 record.step = step
-                record.history.append(Validation(step=step, loss=1, val_dice=merit * step / steps[-1]))
+                record.history.append(Validation(step=step, loss=1, score=merit * step / steps[-1]))
                 record.write(folder.record_file)
                 if step < steps[-1]:
                     yield record.history[-1]

@@ -12,16 +12,19 @@ from pupiltune.study_folder import Entry, StudyFolder
 from pupiltune_analysis.results import Results
 from pupiltune_analysis.scores import read_scores, score_table, write_scores
 from pupiltune_spaces.files import replacing
+from pupiltune_spaces.tasks import HEADLINES
 from pupiltune_trainables.run_folder import RunRecord
 
-_VALIDATION = pa.struct({"step": pa.int64(), "loss": pa.float64(), "val_dice": pa.float64()})
-_TRIALS = pa.schema(
-    dict.fromkeys(["run", "stage", "method", "status", "error", "hardware"], pa.string())
-    | dict.fromkeys(["number", "seed", "fold", "steps", "labeled", "unlabeled", "validation"], pa.int64())
-    | dict.fromkeys(["val_dice", "seconds", "devices"], pa.float64())
-    | {"history": pa.list_(_VALIDATION)},
-    metadata={"format": "1"},
-)
+
+def _trial_schema(score: str) -> pa.Schema:
+    validation = pa.struct({"step": pa.int64(), "loss": pa.float64(), score: pa.float64()})
+    return pa.schema(
+        dict.fromkeys(["run", "stage", "method", "status", "error", "hardware"], pa.string())
+        | dict.fromkeys(["number", "seed", "fold", "steps", "labeled", "unlabeled", "validation"], pa.int64())
+        | dict.fromkeys([score, "seconds", "devices", "latency_median_ms", "latency_p99_ms"], pa.float64())
+        | {"history": pa.list_(validation)},
+        metadata={"format": "1"},
+    )
 
 
 def collect(folder: StudyFolder) -> Results:
@@ -30,21 +33,26 @@ def collect(folder: StudyFolder) -> Results:
     runs = {entry.run: folder.run(entry.run) for entry in study.entries}
     records = {run: own.record() for run, own in runs.items() if own.record_file.exists()}
     entries = [entry for entry in study.entries if entry.run in records]
-    trials = _trial_table(entries, records)
+    score = HEADLINES[study.task].column
+    trials = _trial_table(entries, records, score)
     parts = {
         run: read_scores(runs[run].scores_file)
         for run, record in records.items()
         if record.status == "complete"
     }
     scores = pa.concat_tables(
-        part.append_column("run", pa.repeat(run, len(part)))
-        for run, part in (parts or {"": score_table([])}).items()
+        [
+            part.append_column("run", pa.repeat(run, len(part)))
+            for run, part in (parts or {"": score_table([], study.task)}).items()
+        ],
+        promote_options="default",
     )
     with replacing(folder.path / "trials.parquet") as scratch:
         pq.write_table(trials, scratch)
     write_scores(scores, folder.path / "scores.parquet")
     return Results(
         kind=study.kind,
+        task=study.task,
         title=study.title,
         finished=study.finished,
         tables=study.tables,
@@ -55,24 +63,26 @@ def collect(folder: StudyFolder) -> Results:
         data=study.data,
         versions=study.versions,
         notes=study.notes,
-        importance=_importance(entries, trials),
+        importance=_importance(entries, trials, score),
         samples=lambda run: folder.run(run).samples(),
+        generated=lambda run: folder.run(run).generated(),
     )
 
 
-def _trial_table(entries: Sequence[Entry], records: Mapping[str, RunRecord]) -> pa.Table:
-    rows = []
+def _trial_table(entries: Sequence[Entry], records: Mapping[str, RunRecord], score: str) -> pa.Table:
+    rows, schema = [], _trial_schema(score)
     for entry in entries:
         record = records[entry.run]
         counts = {name: record.frames[name] for name in ("labeled", "unlabeled")} | {
             "validation": record.frames["val"]
         }
-        outcome = record.model_dump(include=set(_TRIALS.names)) | {
+        outcome = record.model_dump(include=set(schema.names)) | {
             "steps": record.step,
-            "val_dice": record.val_dice,
+            score: record.score,
+            "history": [{"step": at.step, "loss": at.loss, score: at.score} for at in record.history],
         }
         rows.append(dict(entry) | outcome | counts)
-    trials = pa.Table.from_pylist(rows, _TRIALS)
+    trials = pa.Table.from_pylist(rows, schema)
     for key in _keys(entries):
         trials = trials.append_column(key, _column([entry.values.get(key) for entry in entries]))
     return trials
@@ -89,11 +99,11 @@ def _column(values: list[Any]) -> pa.Array:
     return pa.array([value if isinstance(value, str | None) else json.dumps(value) for value in values])
 
 
-def _importance(entries: Sequence[Entry], trials: pa.Table) -> dict[str, dict[str, float]]:
+def _importance(entries: Sequence[Entry], trials: pa.Table, score: str) -> dict[str, dict[str, float]]:
     found = {}
     for method in {entry.method: None for entry in entries if entry.stage == "search"}:
         places = [
             place for place, entry in enumerate(entries) if (entry.stage, entry.method) == ("search", method)
         ]
-        found[method] = importances(trials.take(places), _keys([entries[place] for place in places]))
+        found[method] = importances(trials.take(places), _keys([entries[place] for place in places]), score)
     return found

@@ -14,13 +14,13 @@ FEWEST_TRIALS = 6
 _TOP_SHARE = 0.25
 
 
-def importances(trials: pa.Table, keys: Sequence[str]) -> dict[str, float]:
+def importances(trials: pa.Table, keys: Sequence[str], score: str) -> dict[str, float]:
     """Each varied setting's share in what sets the best quarter of the trials apart, largest first.
 
     Empty when too few trials have ended, or when they all did equally well.
     """
     ended = [trial for trial in trials.to_pylist() if trial["status"] in ("complete", "pruned", "failed")]
-    standings = [_standing(trial) for trial in ended]
+    standings = [_standing(trial, trial[score]) for trial in ended]
     scales = {key: scale for key in keys if (scale := _scale([trial.get(key) for trial in ended]))}
     if len(ended) < FEWEST_TRIALS or len(set(standings)) < 2 or not scales:
         return {}
@@ -42,12 +42,11 @@ def importances(trials: pa.Table, keys: Sequence[str]) -> dict[str, float]:
     return {key: float(share / total) for key, share in shares.items()} if total > 1e-12 else {}
 
 
-def _standing(trial: dict[str, Any]) -> tuple[float, float]:
-    """Orders trials by how far they got, and by Dice only among those that got equally far."""
-    dice = trial["val_dice"]
-    if trial["status"] == "failed" or dice is None or math.isnan(dice):
+def _standing(trial: dict[str, Any], score: float | None) -> tuple[float, float]:
+    """Orders trials by how far they got, and by score only among those that got equally far."""
+    if trial["status"] == "failed" or score is None or math.isnan(score):
         return (-math.inf, 0)
-    return (math.inf if trial["status"] == "complete" else trial["steps"], dice)
+    return (math.inf if trial["status"] == "complete" else trial["steps"], score)
 
 
 def _scale(values: list[Any]) -> tuple[BaseDistribution, dict[str, int]] | None:

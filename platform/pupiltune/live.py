@@ -72,7 +72,7 @@ class Board:
             self._seconds + time.monotonic() - line.began,
         )
         if not console.is_terminal or record.error:
-            outcome = record.error or f"validation Dice {_dice(record)}"
+            outcome = record.error or f"validation {record.headline.title} {_score(record)}"
             say(f"{line.title}: {record.status} at step {record.step}, {outcome}. {self._progress()}")
 
     def _progress(self) -> str:
@@ -93,7 +93,7 @@ class Board:
             with contextlib.suppress(OSError):  # the runs themselves will tell of it
                 line.record = folder.record()
         table = Table(
-            *(Column(name, no_wrap=True) for name in ("Run", "State", "", "Step", "Val Dice")),
+            *(Column(name, no_wrap=True) for name in ("Run", "State", "", "Step", "Validation")),
             Column("Settings", no_wrap=True, ratio=1),
             box=box.SIMPLE_HEAD,
             expand=True,
@@ -107,10 +107,10 @@ class Board:
             )
             bar = ProgressBar(record.steps, record.step, width=10)
             table.add_row(
-                line.title, state, bar, f"{record.step}/{record.steps}", _dice(record), line.settings
+                line.title, state, bar, f"{record.step}/{record.steps}", _score(record), line.settings
             )
         return table
 
 
-def _dice(record: RunRecord) -> str:
-    return "" if record.val_dice is None else f"{record.val_dice:.4f}"
+def _score(record: RunRecord) -> str:
+    return "" if record.score is None else f"{record.score:.4f}"

@@ -82,12 +82,12 @@ def _check_network(config: Config, dataset: Dataset, frames: int) -> None:
     import torch
 
     from pupiltune_trainables.data.augment import Pipeline
-    from pupiltune_trainables.models.segmenter import pretrained_encoder, untrained_segmenter
+    from pupiltune_trainables.models.network import pretrained_encoder, untrained_network
     from pupiltune_trainables.models.transfer import load_earlier
 
     model, trained_on = config.model, config.data.shape
     if config.augment.albumentations:
-        pipeline, rows = Pipeline(config.augment.albumentations), np.zeros(16, int)
+        pipeline, rows = Pipeline(config.augment.albumentations, config.data.task), np.zeros(16, int)
         try:
             trained_on = pipeline(dataset.images(rows), None, np.arange(len(rows)))[0].shape[1:3]
         except Exception as error:
@@ -95,10 +95,11 @@ def _check_network(config: Config, dataset: Dataset, frames: int) -> None:
                 f"augment.albumentations fails on frames of data.size={config.data.size}: {error}"
             ) from None
     try:
-        network = untrained_segmenter(model, len(dataset.classes), config.data.shape)
+        network = untrained_network(model, len(dataset.classes), config.data.shape)
         with torch.no_grad():
             for shape in {config.data.shape, config.augment.crop_shape(trained_on)}:
-                if (made := tuple(network(torch.zeros(frames, 3, *shape)).shape[2:])) != shape:
+                made = tuple(network(torch.zeros(frames, 3, *shape)).shape[2:])
+                if config.data.task == "segmentation" and made != shape:
                     raise ValueError(f"it turns frames of {shape} into masks of {made}")
     except InputError:
         raise
@@ -110,6 +111,6 @@ def _check_network(config: Config, dataset: Dataset, frames: int) -> None:
             "Change the model, use a size divisible by 32, or raise train.batch_size."
         ) from None
     if start := start_digest(config, dataset):
-        load_earlier(network, dataset.classes, start_file(start))
-    elif model.pretrained:
+        load_earlier(network, dataset.classes, start_file(start), task=config.data.task)
+    elif model.fetches_encoder:
         pretrained_encoder(model, config.data.shape)

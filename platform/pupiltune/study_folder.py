@@ -12,6 +12,7 @@ from pupiltune_analysis.results import TablePlan
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.keys import differences
 from pupiltune_spaces.places import Place, locate
+from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.run_folder import Record, RunFolder, read_record
 
 if TYPE_CHECKING:
@@ -26,19 +27,21 @@ class Entry(BaseModel):
     """A run's place in a study."""
 
     run: str
-    stage: Literal["search", "confirm", "ablation"]
+    stage: Literal["search", "confirm", "ablation", "auxiliary"]
     method: str
     number: int | None = None
     seed: int
     fold: int | None = None
     values: dict[str, Any]
     """The searched or ablated settings, by dotted key."""
+    role: str | None = None
+    """What an auxiliary run is to the runs that learn from it."""
 
     @property
     def title(self) -> str:
         if self.number is not None:
             return f"{self.method}, trial {self.number}"
-        role = "finalist" if self.stage == "confirm" else describe(self.values)
+        role = {"confirm": "finalist", "auxiliary": self.role}.get(self.stage, describe(self.values))
         fold = "" if self.fold is None else f"fold {self.fold}"
         return ", ".join(filter(None, [self.method, role, f"seed {self.seed}", fold]))
 
@@ -48,6 +51,7 @@ class StudyRecord(Record):
     title: str
     identity: dict[str, Any]
     """What must stay the same for the study to go on in this folder."""
+    task: TaskName = "segmentation"
     classes: list[str]
     per_volume: bool
     data: dict[str, Any]
@@ -68,8 +72,12 @@ class StudyFolder:
     def record_file(self) -> Place:
         return self.path / "study.json"
 
+    @property
+    def runs(self) -> Place:
+        return self.path / "runs"
+
     def run(self, run_id: str) -> RunFolder:
-        return RunFolder(self.path / "runs" / run_id)
+        return RunFolder(self.runs / run_id)
 
     def record(self) -> StudyRecord:
         if not self.record_file.exists():
@@ -85,6 +93,7 @@ class StudyFolder:
             title=study.study.title or f"{kind.capitalize()} of {study.method.name}",
             notes=[study.study.note] if study.study.note else [],
             identity={"command": kind} | identity,
+            task=study.data.task,
             classes=dataset.classes,
             per_volume=bool(study.data.volume),
             data=dataset.summary(),

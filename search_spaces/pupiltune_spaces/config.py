@@ -8,16 +8,18 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     SerializeAsAny,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import dump_yaml, write_text
-from pupiltune_spaces.keys import with_values
-from pupiltune_spaces.methods import METHODS, MeanTeacherSettings, MethodSettings, settings_class
+from pupiltune_spaces.keys import flatten, with_values
+from pupiltune_spaces.methods import BUILT_IN, METHODS, GanSettings, MethodSettings, keys_of, settings_class
 from pupiltune_spaces.places import Place
 from pupiltune_spaces.settings import Settings
+from pupiltune_spaces.tasks import ARCHITECTURES, task_of_architecture
 from pupiltune_spaces.validation import validated
 
 DEFAULT_METHOD = "mean-teacher"
@@ -25,6 +27,7 @@ DEFAULT_METHOD = "mean-teacher"
 # These say where and how a run is carried out, not what it learns.
 EXECUTION_KEYS = ("workers", "device", "gpus", "threads", "validations", "checkpoint_seconds")
 _STRIDE = 32
+_WITHOUT_ENCODER = ("discriminator",)
 
 
 class ModelSettings(Settings):
@@ -32,13 +35,13 @@ class ModelSettings(Settings):
     encoder: str = "resnet50"
     pretrained: bool = True
     options: dict[str, Any] = {}
-    """Further arguments of the SMP architecture, such as `decoder_channels`."""
+    """Further arguments of the architecture, such as `decoder_channels`."""
     start_from: str | None = None
     """The folder of an earlier run or search, whose weights take the place of the pretrained and random ones."""
 
     @property
     def fetches_encoder(self) -> bool:
-        return self.pretrained and not self.start_from
+        return self.pretrained and not self.start_from and self.arch.lower() not in _WITHOUT_ENCODER
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -116,23 +119,60 @@ class Config(Settings):
     format: Literal[1] = 1
     data: DataSettings = Field(default_factory=DataSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
-    method: SerializeAsAny[MethodSettings] = Field(
-        default_factory=lambda: MeanTeacherSettings.model_validate({"name": DEFAULT_METHOD})
-    )
+    method: SerializeAsAny[MethodSettings] = Field(default={}, validate_default=True)  # type: ignore[assignment]
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
     scoring: ScoringSettings = Field(default_factory=ScoringSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_tasks_network(cls, content: Any) -> Any:
+        values = flatten(content) if isinstance(content, dict) else {}
+        task = str(values.get("data.task"))
+        if task not in ARCHITECTURES or "model.arch" in values or values.get("model"):
+            return content
+        arch = "discriminator" if method_of(content) == "gan" else ARCHITECTURES[task][0]
+        return with_values(content, {"model.arch": arch})
+
     @field_validator("method", mode="before")
     @classmethod
-    def _is_the_named_method(cls, method: Any) -> Any:
+    def _is_the_named_method(cls, method: Any, others: ValidationInfo) -> Any:
         if isinstance(method, str):
             raise ValueError(f"method is a section. Write method.name={method}")
         if not isinstance(method, dict):
             return method
         method = {"name": DEFAULT_METHOD} | method
-        return settings_class(str(method["name"] or "")).model_validate(method)
+        task = others.data["data"].task if "data" in others.data else next(iter(METHODS))
+        return settings_class(str(method["name"] or ""), task).model_validate(method)
+
+    @model_validator(mode="after")
+    def _suits_the_task(self) -> Self:
+        task, arch, method = self.data.task, self.model.arch, self.method
+        wanted = "discriminator" if isinstance(method, GanSettings) else None
+        unknowns = [key for key in ("fusion", "unknown_labels") if getattr(method, key, False)]
+        faults = {
+            f"model.arch={arch} is no network for {task}. Set it to {ARCHITECTURES[task][0]}, or change data.task": (
+                task_of_architecture(arch) != task
+            ),
+            f"The GAN trains its own network, not model.arch={arch}. Set it to {wanted}": (
+                wanted and arch.lower() != wanted
+            ),
+            f"scoring.largest_region is for segmentation, not {task}. Set it to false": (
+                self.scoring.largest_region and task != "segmentation"
+            ),
+            "scoring.flips cannot average boxes. Set it to false": self.scoring.flips and task == "detection",
+            f"method.{''.join(unknowns)} needs classes to hold out. Name them in data.unknown": (
+                unknowns and method.name in BUILT_IN and not self.data.unknown
+            ),
+        }
+        if found := [fault for fault, holds in faults.items() if holds]:
+            raise ValueError(found[0])
+        return self
+
+    def earlier_runs(self) -> dict[str, "Config"]:
+        """By role, the runs that this one learns from."""
+        return {role: self.changed({"method": method}) for role, method in self.method.earlier_runs().items()}
 
     @property
     def batch_counts(self) -> tuple[int, int]:
@@ -164,9 +204,9 @@ def applies_to(method: str, key: str, own_method: str) -> bool:
     """
     section, name, *_ = f"{key}.".split(".")
     try:
-        if section != "method" or name in settings_class(method).key_names():
+        if section != "method" or name in keys_of(method):
             return True
-        return not any(name in settings_class(other).key_names() for other in (own_method, *METHODS))
+        return not any(name in keys_of(other) for other in (own_method, *BUILT_IN))
     except ValueError:
         return True
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from pupiltune_spaces.errors import suggest
 from pupiltune_spaces.settings import Settings
+from pupiltune_spaces.tasks import TaskName
 
 
 class MethodSettings(Settings):
@@ -28,9 +29,18 @@ class MethodSettings(Settings):
         """The settings without those that cannot change the result."""
         return self.model_dump(mode="json")
 
+    def earlier_runs(self) -> dict[str, dict[str, Any]]:
+        """The runs that must be trained first, by role. Each is this run with another `method` section."""
+        return {}
+
 
 class SupervisedSettings(MethodSettings):
     implementation = "pupiltune_trainables.methods.supervised:Supervised"
+
+
+class SupervisedBoxSettings(SupervisedSettings):
+    unknown_labels: bool = False
+    """Also learn the boxes of `data.unknown`, as one class. Otherwise they count neither for nor against."""
 
 
 class NoiseSettings(Settings):
@@ -52,17 +62,20 @@ class NoiseSettings(Settings):
         return self.model_dump(include={"type", "side", severity} if severity else {"type"})
 
 
-class TeacherSettings(MethodSettings):
+class SemiSupervisedSettings(MethodSettings):
+    unlabeled_share: float = Field(default=0.5, gt=0, lt=1)
+
+    def unlabeled_count(self, batch_size: int) -> int:
+        return max(1, int(batch_size * self.unlabeled_share))
+
+
+class TeacherSettings(SemiSupervisedSettings):
     """A method in which the running mean of the student teaches it on unlabelled frames."""
 
     weight: float = Field(default=0.1, ge=0, alias="lambda")
     alpha: float = Field(default=0.995, ge=0, lt=1)
     wait: float = Field(default=1 / 16, ge=0, lt=1)
     ramp: float = Field(default=1 / 40, ge=0, le=1)
-    unlabeled_share: float = Field(default=0.5, gt=0, lt=1)
-
-    def unlabeled_count(self, batch_size: int) -> int:
-        return max(1, int(batch_size * self.unlabeled_share))
 
     @property
     def warm_up(self) -> float:
@@ -78,19 +91,24 @@ class MeanTeacherSettings(TeacherSettings):
         return super().in_effect() | {"noise": self.noise.in_effect()}
 
 
-class WeakToStrongSettings(TeacherSettings):
-    implementation = "pupiltune_trainables.methods.weak_to_strong:WeakToStrong"
+class PseudoLabelSettings(TeacherSettings):
+    implementation = "pupiltune_trainables.methods.pseudo_labeling:PseudoLabeling"
 
     weight: float = Field(default=1.0, ge=0, alias="lambda")
     alpha: float = Field(default=0.99, ge=0, lt=1)
     wait: float = Field(default=0.2, ge=0, lt=1)
     ramp: float = Field(default=0.0, ge=0, le=1)
     threshold: float = Field(default=0.9, ge=0, lt=1)
-    """The teacher's least confidence in a pixel that the student learns."""
+    """The teacher's least confidence in what the student learns."""
     color: float = Field(default=0.5, ge=0, le=1)
     """The strength of the colour changes on unlabelled frames."""
     blur: float = Field(default=0.5, ge=0, le=1)
     """The chance that an unlabelled frame is blurred."""
+
+
+class WeakToStrongSettings(PseudoLabelSettings):
+    implementation = "pupiltune_trainables.methods.weak_to_strong:WeakToStrong"
+
     cutmix: float = Field(default=0.5, ge=0, le=1)
     """The chance that an unlabelled frame takes a box from another."""
     paste: float = Field(default=0.0, ge=0, le=1)
@@ -99,19 +117,77 @@ class WeakToStrongSettings(TeacherSettings):
     """The share of the encoder's channels that the student loses on unlabelled frames."""
 
 
-METHODS: dict[str, type[MethodSettings]] = {
-    "supervised": SupervisedSettings,
-    "mean-teacher": MeanTeacherSettings,
-    "weak-to-strong": WeakToStrongSettings,
+class BoxTeacherSettings(PseudoLabelSettings):
+    implementation = "pupiltune_trainables.methods.box_teacher:BoxTeacher"
+
+    threshold: float = Field(default=0.5, ge=0, lt=1)
+    embed: bool = False
+    """Category Control Embed: blend labelled boxes into the unlabelled frames."""
+    beta: float = Field(default=0.5, gt=0, le=1)
+    """The labelled box's share in the blend."""
+    crops: int = Field(default=2, ge=1, le=16)
+    """How many are blended into each frame."""
+    rarity: float = Field(default=1.0, ge=0, le=4)
+    """A class is drawn in proportion to its number of boxes to the power of minus this."""
+    fusion: bool = False
+    """Merge an auxiliary detector's unknown objects with the teacher's boxes."""
+    gamma: float = Field(default=1.5, ge=0)
+    """An unknown object replaces a box of class i from a confidence of exp(γ·(AP_i − 1))."""
+    unknown_threshold: float = Field(default=0.6, ge=0, lt=1)
+    """The auxiliary detector's least confidence in an unknown object."""
+
+    def in_effect(self) -> dict[str, Any]:
+        switched = [(self.embed, ("beta", "crops", "rarity")), (self.fusion, ("gamma", "unknown_threshold"))]
+        return self.model_dump(mode="json", exclude={key for on, keys in switched if not on for key in keys})
+
+    def earlier_runs(self) -> dict[str, dict[str, Any]]:
+        runs: dict[str, dict[str, Any]] = {
+            "supervised teacher": {"name": "supervised"},
+            "unknown-object detector": {"name": "supervised", "unknown_labels": True},
+        }
+        return runs if self.fusion else {}
+
+
+class GanSettings(SemiSupervisedSettings):
+    implementation = "pupiltune_trainables.methods.gan:Gan"
+
+    weight: float = Field(default=1.0, ge=0, alias="lambda")
+    """Of telling real from generated, beside the classes."""
+    feature_matching: float = Field(default=0.0, ge=0, le=1)
+    """The share of the generator's loss that matches mean features. The rest fools the discriminator."""
+    generator_width: int = Field(default=32, ge=1)
+    """The channels before its last layer. Each earlier layer has twice as many."""
+    generator_lr_scale: float = Field(default=1.0, gt=0)
+    """The generator's learning rate, as a multiple of `optimizer.lr`."""
+
+
+METHODS: dict[TaskName, dict[str, type[MethodSettings]]] = {
+    "segmentation": {
+        "supervised": SupervisedSettings,
+        "mean-teacher": MeanTeacherSettings,
+        "weak-to-strong": WeakToStrongSettings,
+    },
+    "detection": {"supervised": SupervisedBoxSettings, "mean-teacher": BoxTeacherSettings},
+    "classification": {
+        "supervised": SupervisedSettings,
+        "mean-teacher": MeanTeacherSettings,
+        "weak-to-strong": PseudoLabelSettings,
+        "gan": GanSettings,
+    },
 }
+BUILT_IN = list({name: None for methods in METHODS.values() for name in methods})
 
 
-def settings_class(name: str) -> type[MethodSettings]:
+def settings_class(name: str, task: TaskName) -> type[MethodSettings]:
     """The settings of a built-in method, or of a user's own, named as `module:SettingsClass`."""
-    if name in METHODS:
-        return METHODS[name]
+    if name in METHODS[task]:
+        return METHODS[task][name]
+    if name in BUILT_IN:
+        raise ValueError(
+            f"{name} is no method for {task}. Change data.task, or take one of {', '.join(METHODS[task])}"
+        )
     if ":" not in name:
-        raise ValueError(f"there is no method {name!r}. {suggest(name, METHODS)}")
+        raise ValueError(f"there is no method {name!r}. {suggest(name, METHODS[task])}")
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
@@ -119,3 +195,9 @@ def settings_class(name: str) -> type[MethodSettings]:
     if not (isinstance(found, type) and issubclass(found, MethodSettings)):
         raise ValueError(f"{name} must be a subclass of pupiltune.MethodSettings")
     return found
+
+
+def keys_of(name: str) -> set[str]:
+    """Those that the method has for any task."""
+    tasks = [task for task in METHODS if name in METHODS[task] or name not in BUILT_IN]
+    return {key for task in tasks for key in settings_class(name, task).key_names()}

@@ -20,3 +20,14 @@ HEADLINES: dict[TaskName, Headline] = {
     "detection": Headline("map", "mAP"),
     "classification": Headline("auc", "AUC"),
 }
+
+# A task's first architecture is its default. Segmentation takes any that is not listed for another.
+ARCHITECTURES: dict[TaskName, tuple[str, ...]] = {
+    "segmentation": ("unet",),
+    "detection": ("fcos",),
+    "classification": ("classifier", "discriminator"),
+}
+
+
+def task_of_architecture(arch: str) -> TaskName:
+    return next((task for task, known in ARCHITECTURES.items() if arch.lower() in known), "segmentation")

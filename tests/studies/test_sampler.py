@@ -15,7 +15,7 @@ def sampler_for(folder, values=None):
 
 
 def record(status, dice):
-    history = [Validation(step=100, loss=1, val_dice=dice)]
+    history = [Validation(step=100, loss=1, score=dice)]
     return RunRecord(id="", identity={}, classes=[], frames={}, steps=100, status=status, history=history)
 
 

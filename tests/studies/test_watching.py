@@ -75,7 +75,7 @@ def test_status_shows_the_run_under_way(live, capsys, monkeypatch):
     shown = capsys.readouterr().out
     assert f"[bold]<b>Eyes</b>: running (process {live.search.pid} on" in shown
     (running,) = [record for record in live.records() if record.status == "interrupted"]
-    assert re.search(rf"trial 1 +{running.step}/40 +\S+ +0.5 +\S+ +{running.val_dice:.4f} +iris \d", shown)
+    assert re.search(rf"trial 1 +{running.step}/40 +\S+ +0.5 +\S+ +{running.score:.4f} +iris \d", shown)
 
 
 def test_rays_dashboard_is_named_and_opens_with_its_token(live):
@@ -117,15 +117,13 @@ def test_a_browser_shows_both_dashboards_and_follows_the_study(live):
                 for *_, value in page.request.get(f"{board}/data/plugin/scalars/scalars", params=query).json()
             ]
 
-        until(
-            lambda: plotted() == pytest.approx([at.val_dice for at in first.history]), "all of it is plotted"
-        )
+        until(lambda: plotted() == pytest.approx([at.score for at in first.history]), "all of it is plotted")
         page.goto(f"{board}/?tagFilter=median|lambda#timeseries")
         page.wait_for_selector("scalar-card line-chart")
         page.wait_for_function("[...document.querySelectorAll('image-card img')].some(i => i.naturalWidth)")
         page.goto(f"{live.addresses['Optuna']}/dashboard/studies/0/trials")
         page.wait_for_selector("text=Running")
-        assert f"{first.val_dice}"[:6] in page.inner_text("body")
+        assert f"{first.score}"[:6] in page.inner_text("body")
         assert page.request.delete(f"{live.addresses['Optuna']}/api/studies/0").status == 405
         assert [url for url in requests if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []
 

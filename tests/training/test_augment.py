@@ -7,11 +7,12 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from torchvision.transforms.v2 import functional as vision
 
-from pupiltune_spaces.config import AugmentSettings
+from pupiltune_spaces.config import AugmentSettings, Config
 from pupiltune_trainables.data.color import blurred, recolored
 from pupiltune_trainables.data.feed import Feed
 from pupiltune_trainables.data.selection import Selection, favoring_rare_classes
-from pupiltune_trainables.data.views import Placement, draw_focus, draw_view
+from pupiltune_trainables.data.views import Placement, draw_view
+from pupiltune_trainables.tasks import task_of
 from tiny import tiny_job
 
 IMAGES = 60 + 100 * torch.rand(2, 3, 12, 16, generator=torch.Generator().manual_seed(0))
@@ -60,7 +61,10 @@ def test_crops_find_a_speck_as_often_as_a_large_class():
     mask, random = np.zeros((128, 128), np.uint8), np.random.default_rng(0)
     mask[:40, :40], mask[100, 120], mask[60:70] = 1, 2, 255
     settings = AugmentSettings(crop=0.25)
-    views = [draw_view(settings, mask.shape, draw_focus(mask, random), random) for _ in range(300)]
+    views = [
+        draw_view(settings, mask.shape, task_of(Config(), "abc").focus(mask, random), random)
+        for _ in range(300)
+    ]
     place = Placement(torch.zeros(300, 4, dtype=bool), torch.tensor(np.array(views)).float(), (32, 32))
     crops = place(torch.tensor(mask).expand(300, -1, -1)).flatten(1)
     assert [(crops == one).any(1).float().mean() for one in (1, 2)] == pytest.approx([0.5, 0.5], abs=0.08)

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from pupiltune_spaces.config import Config
 from pupiltune_trainables.tasks.segmentation import Segmentation
 
-TASK = Segmentation(Config(), classes=4)
+TASK = Segmentation(Config(), classes="abcd")
 
 
 def paper_loss(logits, masks):

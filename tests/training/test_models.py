@@ -5,27 +5,25 @@ import torch
 from timm.models.swin_transformer import SwinTransformerBlock
 
 from pupiltune_spaces.config import ModelSettings
-from pupiltune_trainables.models.segmenter import initial_segmenter
-from pupiltune_trainables.scoring import mask_of
+from pupiltune_trainables.models.network import initial_network
+from pupiltune_trainables.tasks.segmentation import mask_of
 
 
 def test_the_encoder_keeps_its_pretrained_weights():
-    encoder = initial_segmenter(ModelSettings(encoder="resnet18"), 5, (64, 64), seed=3).network.encoder.model
+    encoder = initial_network(ModelSettings(encoder="resnet18"), 5, (64, 64), seed=3).network.encoder.model
     published = timm.create_model("resnet18.a1_in1k", pretrained=True).state_dict()
     assert all(torch.equal(tensor, published[name]) for name, tensor in encoder.state_dict().items())
 
 
 @pytest.mark.parametrize("arch", ["deeplabv3plus", "upernet", "swin-unet"])
 def test_the_papers_baselines_give_a_mask_of_the_inputs_size(arch):
-    network = initial_segmenter(
-        ModelSettings(arch=arch, encoder="resnet18", pretrained=False), 5, (64, 96), 0
-    )
+    network = initial_network(ModelSettings(arch=arch, encoder="resnet18", pretrained=False), 5, (64, 96), 0)
     logits = network(255 * torch.rand(2, 3, 64, 96))
     assert logits.shape == (2, 5, 64, 96)
 
 
 def test_swin_unet_has_swin_blocks_on_both_sides():
-    network = initial_segmenter(ModelSettings(arch="swin-unet", pretrained=False), 9, (224, 224), 0).network
+    network = initial_network(ModelSettings(arch="swin-unet", pretrained=False), 9, (224, 224), 0).network
     blocks = [
         sum(isinstance(part, SwinTransformerBlock) for part in side.modules())
         for side in (network.encoder, network.stages)
@@ -41,7 +39,7 @@ def test_a_mask_is_the_argmax_of_enlarged_logits():
 
 
 def test_dinov2_gives_the_published_networks_features():
-    segmenter = initial_segmenter(ModelSettings(arch="fpn", encoder="dinov2"), 5, (64, 96), seed=3).eval()
+    segmenter = initial_network(ModelSettings(arch="fpn", encoder="dinov2"), 5, (64, 96), seed=3).eval()
     published = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, dynamic_img_size=True)
     images = torch.randn(1, 3, 64, 96, generator=torch.Generator().manual_seed(0))
     patches = torch.nn.functional.interpolate(images, (56, 84), mode="bilinear")

@@ -106,7 +106,7 @@ def test_a_resumed_run_equals_an_unbroken_one(videos, tmp_path, method, optimize
 def test_a_method_learns(videos, tmp_path, method):
     values = {"method.name": method, "optimizer.name": "adamw", "train.steps": 80, "train.batch_size": 6}
     trained(job := tiny_job(videos, tmp_path, values))
-    assert job.folder.record().val_dice > 0.5
+    assert job.folder.record().score > 0.5
 
 
 def test_validating_more_often_changes_nothing(videos, tmp_path):

@@ -11,7 +11,9 @@ from pupiltune_trainables.data.dataset import IGNORE
 from pupiltune_trainables.job import HeldOut
 from pupiltune_trainables.loop import build_method
 from pupiltune_trainables.methods.mixing import draw_boxes
-from pupiltune_trainables.scoring import Scorer, flip_averaged
+from pupiltune_trainables.scoring import Scorer
+from pupiltune_trainables.tasks import task_of
+from pupiltune_trainables.tasks.categorical import flip_averaged
 from pupiltune_trainables.tasks.regions import with_largest_region
 from tiny import hardware_for, same_weights, tiny_job, trained
 
@@ -121,7 +123,7 @@ def test_the_teacher_is_the_mean_of_weights_and_statistics(build, method, alpha)
     torch.testing.assert_close({name: method.model.state_dict()[name] for name in expected}, expected)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", METHODS["segmentation"])
 def test_the_network_that_is_scored_is_the_one_saved(videos, tmp_path, name):
     job = tiny_job(videos, tmp_path, {"method.name": name, "scoring.network": "teacher", "train.steps": 4})
     method = build_method(job, hardware_for(job))
@@ -162,7 +164,7 @@ def test_a_scoring_key_reaches_the_scores(videos, tmp_path, key):
     network.bias.data[0] = 30
     for value in (False, True):
         job = tiny_job(videos, tmp_path, {key: value})
-        scorer = Scorer(network, job.dataset.classes, job.config, hardware_for(job))
+        scorer = Scorer(network, task_of(job.config, job.dataset.classes), hardware_for(job))
         tables.append(scorer.scores("val", HeldOut(job.dataset, job.selection().val)))
     assert tables[0]["fp"] != tables[1]["fp"]
 

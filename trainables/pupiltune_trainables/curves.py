@@ -4,9 +4,6 @@ import time
 from collections.abc import Mapping
 from typing import SupportsFloat
 
-import pyarrow as pa
-
-from pupiltune_analysis.grid import ScoreGrid
 from pupiltune_trainables.run_folder import Point
 
 _MOST_POINTS = 200
@@ -33,9 +30,6 @@ class Plotter:
             self.points.append(Point(step=step, time=time.time(), values=values))
             self._begin(step)
 
-    def add_validation(self, step: int, scores: pa.Table, *, per_volume: bool, seconds: float) -> None:
-        grid = ScoreGrid.of(scores, per_volume=per_volume)
-        dice = {f"class dice/{name}": grid.by_seed("dice", name) for name in grid.classes}
-        values = {name: float(means.mean()) for name, means in dice.items() if means.size}
+    def add_validation(self, step: int, values: dict[str, float], *, seconds: float) -> None:
         self.points.append(Point(step=step, time=time.time(), values=values))
         self._began += seconds

@@ -20,7 +20,8 @@ from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import replacing
 from pupiltune_spaces.keys import differences
-from pupiltune_spaces.methods import METHODS
+from pupiltune_spaces.methods import BUILT_IN
+from pupiltune_spaces.places import Place
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import Selection, select_frames
 from pupiltune_trainables.run_folder import RunFolder, RunRecord
@@ -30,6 +31,7 @@ from pupiltune_trainables.weight_files import cache_start, encoder_file, start_f
 _TRAINING_CODE = (
     "loop.py",
     "ranks.py",
+    "box_batches.py",
     "data/feed.py",
     "data/augment.py",
     "data/color.py",
@@ -112,7 +114,7 @@ def _identity(config: Config, dataset: Dataset) -> dict[str, Any]:
         "method": config.method.in_effect(),
         "data": {"content": dataset.digest, "frames": frames} | _preparation(config.data),
         "training code": _code_digest(
-            None if config.method.name in METHODS else config.method.implementation
+            None if config.method.name in BUILT_IN else config.method.implementation
         ),
     }
 
@@ -135,7 +137,8 @@ class HeldOut:
     @classmethod
     def of(cls, dataset: Dataset, classes: Sequence[str], name: str) -> "HeldOut":
         """Another dataset than the one trained on. The model must know each class that it is scored on."""
-        if unknown := [title for title in dataset.classes[1:] if title not in classes]:
+        scored = dataset.classes[dataset.task == "segmentation" :]
+        if unknown := [title for title in scored if title not in classes]:
             raise InputError(
                 f"{name} has the class {unknown[0]!r}, but the model knows {', '.join(classes)}. "
                 "Name its classes as the model's are, with data.classes or data.mapping."
@@ -157,6 +160,16 @@ class Job:
     dataset: Dataset
     folder: RunFolder
     tests: Mapping[str, HeldOut] = field(default_factory=dict)
+    runs: Place | None = None
+    """The folder of its study's runs. A run on its own keeps its earlier ones within its own folder."""
+
+    def earlier(self) -> dict[str, "Job"]:
+        """By role, the runs that must be complete before this one starts. Its own settings determine theirs."""
+        runs = self.runs or self.folder.path / "runs"
+        return {
+            role: Job(config, self.dataset, RunFolder(runs / run_id(config, self.dataset)), runs=runs)
+            for role, config in self.config.earlier_runs().items()
+        }
 
     def selection(self) -> Selection:
         return selection_of(self.config, self.dataset)
@@ -174,7 +187,7 @@ class Job:
         if self._start:
             return [start_file(self._start).absolute()]
         model = self.config.model
-        return [encoder_file(model, self.config.data.shape).absolute()] if model.pretrained else []
+        return [encoder_file(model, self.config.data.shape).absolute()] if model.fetches_encoder else []
 
     def with_test_split(self) -> "Job":
         rows = self.selection().test
@@ -207,6 +220,7 @@ class Job:
             RunRecord(
                 id=run_id(self.config, self.dataset),
                 identity=wanted,
+                task=self.config.data.task,
                 classes=self.dataset.classes,
                 frames=counts,
                 steps=self.config.train.steps,

@@ -3,11 +3,12 @@
 import math
 import time
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from pupiltune_analysis.scores import macro_dice, write_scores
+from pupiltune_analysis.scores import by_class, headline, write_scores
 from pupiltune_trainables import ranks
 from pupiltune_trainables.curves import Plotter
 from pupiltune_trainables.data.feed import Feed
@@ -17,7 +18,7 @@ from pupiltune_trainables.methods.base import Method, method_class
 from pupiltune_trainables.run_folder import Point, RunRecord, Validation
 from pupiltune_trainables.saver import Saver
 from pupiltune_trainables.scoring import Scorer
-from pupiltune_trainables.tasks.segmentation import Segmentation
+from pupiltune_trainables.tasks import task_of
 from pupiltune_trainables.weights import checkpoint_of, load_checkpoint, save_weights
 
 # Looking at the loss, or asking the other workers, makes the host wait for a GPU.
@@ -30,7 +31,7 @@ class DivergedError(ArithmeticError):
 
 def build_method(job: Job, hardware: Hardware) -> Method:
     feed = Feed(job.config, job.dataset, job.selection(), hardware.device)
-    task = Segmentation(job.config, len(job.dataset.classes), job)
+    task = task_of(job.config, job.dataset.classes, job)
     return method_class(job.config)(job.config, task, feed, hardware)
 
 
@@ -41,7 +42,7 @@ class Loop:
         self.job, self.train, self.writes = job, job.config.train, ranks.rank() == 0
         self.saver = Saver(job.folder, self.train.checkpoint_seconds)
         self.method = build_method(job, hardware)
-        self.scorer = Scorer(self.method.model, job.dataset.classes, job.config, hardware)
+        self.scorer = Scorer(self.method.model, self.method.task, hardware)
         self.val = HeldOut(job.dataset, job.selection().val)
         start: dict[str, Any] = {"step": 0, "history": [], "loss_sum": 0.0, "curves": []}
         progress = start | load_checkpoint(self.method, job.folder.checkpoint_file)
@@ -78,6 +79,8 @@ class Loop:
             self._save(at_once=True, checkpoint=False)
         if self.writes:
             save_weights(self.method.model, self.job.dataset.classes, self.job.folder.weights_file)
+            if generated := self.method.generated():
+                self.job.folder.write_generated(generated)
             self.job.folder.end("complete")
 
     def _step(self, *, checked: bool) -> None:
@@ -90,19 +93,22 @@ class Loop:
 
     def _validate(self) -> None:
         record, is_last, began = self.record, self.record.step == self.train.steps, time.monotonic()
-        scores = self.scorer.scores("val", self.val, distances=is_last)
+        scores = self.scorer.scores("val", self.val, quick=not is_last)
         steps = record.step - (record.history[-1].step if record.history else 0)
         per_volume = self.job.config.data.volume is not None
-        dice = macro_dice(scores, per_volume=per_volume)
-        record.history.append(Validation(step=record.step, loss=float(self.loss_sum) / steps, val_dice=dice))
+        score = headline(scores, per_volume=per_volume)
+        record.history.append(Validation(step=record.step, loss=float(self.loss_sum) / steps, score=score))
         self.loss_sum.zero_()
         if self.writes:
             self.job.folder.write_preview(self.scorer.samples(self.val, scores))
             if is_last:
                 write_scores(scores, self.job.folder.scores_file)
-        self.plotter.add_validation(
-            record.step, scores, per_volume=per_volume, seconds=time.monotonic() - began
-        )
+        if is_last:
+            self.scorer = replace(self.scorer, validation=scores)
+        values = {
+            record.class_curve(name): value for name, value in by_class(scores, per_volume=per_volume).items()
+        }
+        self.plotter.add_validation(record.step, values, seconds=time.monotonic() - began)
 
     def _save(self, *, at_once: bool, checkpoint: bool) -> None:
         if self.writes:

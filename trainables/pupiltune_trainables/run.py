@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pupiltune_analysis.scores import read_scores, write_scores
+from pupiltune_spaces.errors import TrainingError
 from pupiltune_spaces.files import remove_scratch
 from pupiltune_trainables import ranks
 from pupiltune_trainables.hardware import Hardware
@@ -13,7 +14,6 @@ from pupiltune_trainables.job import Job
 from pupiltune_trainables.loop import DivergedError, Loop
 from pupiltune_trainables.run_folder import Validation
 from pupiltune_trainables.scoring import Scorer
-from pupiltune_trainables.weights import trained_network
 
 
 def carry_out(
@@ -25,6 +25,9 @@ def carry_out(
     if ranks.rank() == 0:
         remove_scratch(job.folder.path)
     if record.status == "interrupted":
+        for role, earlier in job.earlier().items():
+            if (ended := earlier.folder.record()).status != "complete":
+                raise TrainingError(f"Its {role}, run {ended.id}, is {ended.status}. {ended.error or ''}")
         loop = Loop(job, hardware)
         try:
             yield from loop.run(should_stop)
@@ -36,14 +39,16 @@ def carry_out(
             return
         scorer = loop.scorer
     elif record.status == "complete" and tests:
-        scorer = Scorer(trained_network(job.folder, hardware), record.classes, job.config, hardware)
+        scorer = Scorer.of_run(job.folder, job.config, hardware)
     else:
         return
     for name, frames in tests.items():
         scores = scorer.scores(name, frames)
         if ranks.rank() == 0:
             earlier = read_scores(job.folder.scores_file).filter(pc.field("split") != name)
-            write_scores(pa.concat_tables([earlier, scores]), job.folder.scores_file)
+            write_scores(
+                pa.concat_tables([earlier, scores], promote_options="default"), job.folder.scores_file
+            )
             if name == "test":
                 job.folder.write_samples(scorer.samples(frames, scores))
             record = job.folder.record()

@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from pupiltune_analysis.results import Sample
+from pupiltune_analysis.results import Generated, Sample
 from pupiltune_spaces.config import Config
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import read_live, read_yaml, replacing, write_text
 from pupiltune_spaces.places import Place
+from pupiltune_spaces.tasks import HEADLINES, Headline, TaskName
 from pupiltune_spaces.validation import validated
 
 Status = Literal["complete", "pruned", "failed", "interrupted"]
@@ -46,7 +47,8 @@ class Validation(BaseModel):
     step: int
     loss: float
     """The mean training loss since the validation before."""
-    val_dice: float
+    score: float = Field(validation_alias=AliasChoices("score", "val_dice"))
+    """The task's headline score. The first release stored it as `val_dice`."""
 
 
 class Point(BaseModel):
@@ -69,6 +71,7 @@ class RunRecord(Record):
     id: str
     identity: dict[str, Any]
     """All that the id hashes."""
+    task: TaskName = "segmentation"
     classes: list[str]
     frames: dict[str, int]
     steps: int
@@ -84,10 +87,21 @@ class RunRecord(Record):
     hardware: str = ""
     tested: dict[str, str] = {}
     """The digest of each test set that has been scored."""
+    latency_median_ms: float | None = None
+    latency_p99_ms: float | None = None
 
     @property
-    def val_dice(self) -> float | None:
-        return self.history[-1].val_dice if self.history else None
+    def score(self) -> float | None:
+        """At the latest validation."""
+        return self.history[-1].score if self.history else None
+
+    @property
+    def headline(self) -> Headline:
+        return HEADLINES[self.task]
+
+    def class_curve(self, name: str) -> str:
+        """The name under which a class's validation score is plotted."""
+        return f"class {self.headline.key}/{name}"
 
 
 @dataclass(frozen=True)
@@ -130,6 +144,10 @@ class RunFolder:
     def curves_file(self) -> Place:
         return self.path / "curves.json"
 
+    @property
+    def generated_file(self) -> Place:
+        return self.path / "generated.npz"
+
     def record(self) -> RunRecord:
         return read_record(RunRecord, self.record_file)
 
@@ -167,6 +185,14 @@ class RunFolder:
     def preview(self) -> list[Sample]:
         """Of the latest validation."""
         return _read_samples(self.preview_file)
+
+    def write_generated(self, generated: Generated) -> None:
+        with replacing(self.generated_file) as scratch:
+            np.savez_compressed(scratch, **vars(generated))
+
+    def generated(self) -> Generated | None:
+        file = self.generated_file
+        return Generated(**np.load(io.BytesIO(file.read_bytes()))) if file.exists() else None
 
 
 def _write_samples(samples: list[Sample], path: Place) -> None:

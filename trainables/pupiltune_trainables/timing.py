@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.job import HeldOut, Job
@@ -22,11 +23,13 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def measure(job: Job, hardware: Hardware) -> Pace:
+    if job.config.earlier_runs():  # they are not trained yet
+        job = replace(job, config=job.config.changed({"method.fusion": False}))
     method = build_method(job, hardware)
     frames = HeldOut(job.dataset, job.selection().val[:_FRAMES])
-    scorer = Scorer(method.model, job.dataset.classes, job.config, hardware)
+    scorer = Scorer(method.model, method.task, hardware)
     return Pace(
         step=_seconds(lambda: float(method.step(job.config.train.steps - 1))),
-        quick_frame=_seconds(lambda: scorer.scores("val", frames, distances=False)) / len(frames.rows),
+        quick_frame=_seconds(lambda: scorer.scores("val", frames, quick=True)) / len(frames.rows),
         frame=_seconds(lambda: scorer.scores("val", frames)) / len(frames.rows),
     )

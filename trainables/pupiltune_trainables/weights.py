@@ -17,7 +17,7 @@ from pupiltune_spaces.files import write_bytes
 from pupiltune_spaces.places import Place
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.methods.base import Method
-from pupiltune_trainables.models.segmenter import untrained_segmenter
+from pupiltune_trainables.models.network import untrained_network
 from pupiltune_trainables.run_folder import RunFolder
 
 
@@ -30,7 +30,7 @@ def save_weights(network: nn.Module, classes: Sequence[str], path: Place) -> Non
 
 def trained_network(folder: RunFolder, hardware: Hardware) -> nn.Module:
     config = folder.config()
-    network = untrained_segmenter(config.model, len(folder.record().classes), config.data.shape)
+    network = untrained_network(config.model, len(folder.record().classes), config.data.shape)
     try:
         network.load_state_dict(load(folder.weights_file.read_bytes()))
     except (FileNotFoundError, SafetensorError) as error:

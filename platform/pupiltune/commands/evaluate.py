@@ -39,11 +39,8 @@ def evaluate(
     frames = _test_frames(Job(config, Datasets()(settings), folder))
     hardware = local_layout(config.train).claim(config.train)
     from pupiltune_trainables.scoring import Scorer
-    from pupiltune_trainables.weights import trained_network
 
-    scores = Scorer(trained_network(folder, hardware), folder.record().classes, config, hardware).scores(
-        "test", frames
-    )
+    scores = Scorer.of_run(folder, config, hardware).scores("test", frames)
     print_scores(scores, per_volume=bool(settings.volume), console=console)
     if out:
         write_scores(scores, locate(out))

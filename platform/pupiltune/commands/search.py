@@ -16,6 +16,7 @@ from pupiltune_spaces.errors import InputError, TrainingError
 from pupiltune_spaces.files import write_bytes
 from pupiltune_spaces.loading import Overrides
 from pupiltune_spaces.places import Place, resolved
+from pupiltune_spaces.tasks import HEADLINES
 from pupiltune_trainables.job import identity
 
 
@@ -91,12 +92,12 @@ def _hand_over(plan: SearchPlan) -> list[str]:
     for method, (_, run) in best_runs.items():
         run.job.config.write(out / f"best-{method.replace(':', '-')}.yaml")
     method = max(choices, key=lambda name: choices[name].merit())
-    val_dice, winner = best_runs[method]
+    score, winner = best_runs[method]
     winner.job.config.write(out / "best.yaml")
     write_bytes(out / "weights.safetensors", winner.job.folder.weights_file.read_bytes())
     plan.record.winner = winner.entry.run
     return [
         f"Chosen on validation: {method}, {describe(winner.entry.values)}",
-        f"Its best run (seed {winner.entry.seed}, validation Dice {val_dice:.4f}) is {winner.job.folder.path}",
+        f"Its best run (seed {winner.entry.seed}, validation {HEADLINES[plan.record.task].title} {score:.4f}) is {winner.job.folder.path}",
         f"Train it again with: pupiltune train {out / 'best.yaml'} --out DIR",
     ]

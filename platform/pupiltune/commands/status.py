@@ -44,7 +44,7 @@ def status(folder: str | Place) -> StatusResult:
         "Under way" if holder else "Interrupted", [run for run in runs if run.record.status == "interrupted"]
     )
     complete = [run for run in runs if run.record.status == "complete"]
-    best = sorted(complete, key=lambda run: -(run.record.val_dice or 0))[:_BEST_SHOWN]
+    best = sorted(complete, key=lambda run: -(run.record.score or 0))[:_BEST_SHOWN]
     _show("Best on validation", best)
     say(*(f"\nThe first of these has {describe(run.entry.values)}" for run in best[:1] if run.entry.values))
     causes = Counter(run.record.error for run in runs if run.record.status == "failed")
@@ -62,18 +62,23 @@ def _state(view: StudyView, holder: Holder | None) -> str:
 def _show(heading: str, runs: Sequence[RunView]) -> None:
     if not runs:
         return
-    numbers = (Column(name, justify="right", no_wrap=True) for name in ("Step", *_READINGS, "Dice"))
+    numbers = (
+        Column(name, justify="right", no_wrap=True)
+        for name in ("Step", *_READINGS, runs[0].record.headline.title)
+    )
     table = Table(heading, *numbers, "By class", box=box.SIMPLE_HEAD, show_edge=False)
     for run in runs:
         record, latest = run.record, run.latest
         by_class = [
-            f"{name} {latest[key]:.2f}" for name in record.classes if (key := f"class dice/{name}") in latest
+            f"{name} {latest[key]:.2f}"
+            for name in record.classes
+            if (key := record.class_curve(name)) in latest
         ]
         table.add_row(
             run.entry.title,
             f"{record.step}/{record.steps}",
             *(f"{latest[key]:.3g}" if key in latest else "" for key in _READINGS.values()),
-            "" if record.val_dice is None else f"{record.val_dice:.4f}",
+            "" if record.score is None else f"{record.score:.4f}",
             ", ".join(by_class),
         )
     console.print("", table)

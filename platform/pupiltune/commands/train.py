@@ -20,6 +20,7 @@ from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.errors import TrainingError
 from pupiltune_spaces.loading import Overrides
 from pupiltune_spaces.places import Place, resolved
+from pupiltune_spaces.tasks import HEADLINES
 from pupiltune_trainables.job import Job
 from pupiltune_trainables.run_folder import RunFolder, Validation
 
@@ -50,10 +51,12 @@ def train(
         layout = cluster.layout(settings.train)
         check_networks([settings], datasets, gpu=bool(layout.gpus))
         with claimed(job.folder.record_file) as lease:
-            job.folder.reopen_if_retried()
             job.prepare()
-            if not job.is_done():
-                _carry_out(job, cluster, layout, lease)
+            for role, part in [*job.earlier().items(), (settings.method.name, job)]:
+                part.folder.reopen_if_retried()
+                part.prepare()
+                if not (part.is_done() or job.is_done()):
+                    _carry_out(part, role, cluster, layout, lease)
     if (record := job.folder.record()).status != "complete":
         raise TrainingError(f"The run in {out} is {record.status}. {record.error or ''}")
     scores = read_scores(job.folder.scores_file)
@@ -62,13 +65,13 @@ def train(
     return TrainResult(job.folder.weights_file, scores)
 
 
-def _carry_out(job: Job, cluster: Cluster, layout: Layout, lease: Lease) -> None:
+def _carry_out(job: Job, title: str, cluster: Cluster, layout: Layout, lease: Lease) -> None:
     in_this_process, faults = cluster.is_private and job.config.train.workers == 1, Faults()
     if not in_this_process:
         cluster.start()
         from pupiltune.execution.workers import on_workers
     with Board() as board, stopping_gently(lease):
-        board.start(job.config.method.name, {}, job.folder, job.folder.record())
+        board.start(title, {}, job.folder, job.folder.record())
         if in_this_process:
             _follow(job, Assignment(job, layout, lease.for_workers).carry_out())
         while not (job.is_done() or lease.holder.stopping):
@@ -83,7 +86,8 @@ def _carry_out(job: Job, cluster: Cluster, layout: Layout, lease: Lease) -> None
 
 
 def _follow(job: Job, validations: Iterable[Validation]) -> None:
+    title = HEADLINES[job.config.data.task].title
     for at in validations:
         say(
-            f"Step {at.step} of {job.config.train.steps}: loss {at.loss:.4f}, validation Dice {at.val_dice:.4f}"
+            f"Step {at.step} of {job.config.train.steps}: loss {at.loss:.4f}, validation {title} {at.score:.4f}"
         )

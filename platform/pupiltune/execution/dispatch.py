@@ -8,7 +8,7 @@ from pupiltune.execution.faults import Fault, Faults
 from pupiltune.execution.layout import Layout
 from pupiltune.lease import Lease
 from pupiltune.live import Board
-from pupiltune.plans.plan import Plan, Request
+from pupiltune.plans.plan import Plan, Request, auxiliary_requests
 from pupiltune_spaces.errors import TrainingError
 from pupiltune_trainables.run_folder import RunRecord, Validation
 
@@ -89,17 +89,19 @@ class Dispatcher:
         self._lease.ask_workers_to_stop()
 
     def _next(self) -> Request | None:
-        """Two trials can draw the same settings. The second waits, and is then answered by the first's run."""
-        busy = {request.entry.run for request in self._running}
-        for request in self._waiting:
-            if request.entry.run not in busy:
-                self._waiting.remove(request)
-                return request
-        while len(self._waiting) < self.slots() and (new := self._plan.next_request(self.idle)):
-            if new.entry.run not in busy:
-                return new
-            self._waiting.append(new)
-        return None
+        while not (ready := next(filter(self._may_start, self._waiting), None)):
+            if len(self._waiting) >= self.slots() or not (new := self._plan.next_request(self.idle)):
+                return None
+            self._waiting += [*auxiliary_requests(new), new]
+        self._waiting.remove(ready)
+        return ready
+
+    def _may_start(self, request: Request) -> bool:
+        """A run waits for those that it learns from, and for a twin that has drawn its settings and will answer it."""
+        busy = {other.entry.run for other in self._running}
+        ahead = {other.entry.run for other in self._waiting[: self._waiting.index(request)]}
+        needed = {other.entry.run for other in auxiliary_requests(request)}
+        return request.entry.run not in busy and not needed & (busy | ahead)
 
     def _ended(self, request: Request, record: RunRecord) -> None:
         if not record.retry:  # a kill can fall between a run's end and its tidying

@@ -34,7 +34,7 @@ class Supply:
         if not all(
             file.exists() for file in weights
         ):  # a search has drawn a network that was not built before
-            from pupiltune_trainables.models.segmenter import pretrained_encoder
+            from pupiltune_trainables.models.network import pretrained_encoder
 
             pretrained_encoder(job.config.model, job.config.data.shape)
         datasets = [job.dataset, *(test.dataset for test in job.tests.values())]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pupiltune.inputs import FITTING_KEYS, Datasets, load_data_settings
-from pupiltune.plans.plan import Plan, Request, job_in
+from pupiltune.plans.plan import Plan, Request, auxiliary_requests, job_in
 from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_analysis.results import Row, TablePlan
 from pupiltune_spaces.ablation_rows import ConfigRow, RowMaker
@@ -101,7 +101,9 @@ class Ablation:
             fold=config.data.fold if config.data.folds else None,
             values=(earlier.entry.values if earlier else {}) | row.values,
         )
-        self.requests[run] = Request(entry, job)
+        self.requests[run] = request = Request(entry, job)
+        for auxiliary in auxiliary_requests(request):
+            self.requests.setdefault(auxiliary.entry.run, auxiliary)
         return run
 
     def _external(self, name: str, job: Job) -> HeldOut:

@@ -24,7 +24,16 @@ def job_in(
     folder: StudyFolder, config: Config, datasets: Datasets, tests: Mapping[str, HeldOut] | None = None
 ) -> Job:
     dataset = datasets(config.data)
-    return Job(config, dataset, folder.run(run_id(config, dataset)), tests or {})
+    return Job(config, dataset, folder.run(run_id(config, dataset)), tests or {}, folder.runs)
+
+
+def auxiliary_requests(request: Request) -> list[Request]:
+    """The runs that must have ended before this one starts."""
+    known = request.entry.model_dump(include={"seed", "fold"}) | {"stage": "auxiliary", "values": {}}
+    return [
+        Request(Entry(run=job.folder.path.name, method=job.config.method.name, role=role, **known), job)
+        for role, job in request.job.earlier().items()
+    ]
 
 
 class Plan(ABC):

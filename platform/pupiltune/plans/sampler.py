@@ -79,16 +79,16 @@ class Sampler:
     def base_values(self) -> dict[str, Any]:
         return {key: self._value(key, {}) for key in self.space}
 
-    def should_stop(self, number: int, step: int, steps: int, val_dice: float) -> bool:
+    def should_stop(self, number: int, step: int, steps: int, score: float) -> bool:
         trial = self._trials[number]
         with warnings.catch_warnings(action="ignore"):  # a retried run reports its steps again
-            trial.report(val_dice, _WHOLE_RUN * step // steps)
+            trial.report(score, _WHOLE_RUN * step // steps)
         return step < steps and trial.should_prune()
 
     def tell(self, number: int, record: RunRecord) -> None:
         self.study.tell(
             self._trials[number],
-            record.val_dice if record.status == "complete" else None,
+            record.score if record.status == "complete" else None,
             STATES[record.status],
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pupiltune.inputs import Datasets
-from pupiltune.plans.plan import Plan, Request, job_in
+from pupiltune.plans.plan import Plan, Request, auxiliary_requests, job_in
 from pupiltune.plans.sampler import Sampler
 from pupiltune.plans.search_arm import Arm, Finalist
 from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
@@ -72,7 +72,7 @@ class SearchPlan(Plan):
         if request.entry.number is None:
             return False
         sampler, steps = self.arms[request.entry.method].sampler, request.job.config.train.steps
-        return sampler.should_stop(request.entry.number, validation.step, steps, validation.val_dice)
+        return sampler.should_stop(request.entry.number, validation.step, steps, validation.score)
 
     def on_end(self, request: Request, record: RunRecord) -> None:
         if request.entry.stage == "search":
@@ -122,11 +122,13 @@ class SearchPlan(Plan):
             seed=config.train.seed,
             values=values,
         )
-        if (listing := entry.model_dump_json()) not in self._listed:
-            self._listed.add(listing)
-            self.record.entries.append(entry)
-            self.save()
-        return Request(entry, job)
+        request = Request(entry, job)
+        for each in [*auxiliary_requests(request), request]:
+            if (listing := each.entry.model_dump_json()) not in self._listed:
+                self._listed.add(listing)
+                self.record.entries.append(each.entry)
+                self.save()
+        return request
 
     def _stages(self) -> Iterator[list[Request]]:
         """What follows the trials. Each stage begins when the one before has ended."""

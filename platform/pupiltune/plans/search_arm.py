@@ -23,13 +23,13 @@ class Finalist:
         return self.trial.job.config.method.name
 
     def completed(self) -> list[tuple[float, Request]]:
-        """The validation Dice of each rerun that ran to its end."""
+        """The validation score of each rerun that ran to its end."""
         records = ((rerun.job.folder.record(), rerun) for rerun in self.reruns)
-        return [(record.val_dice or 0.0, rerun) for record, rerun in records if record.status == "complete"]
+        return [(record.score or 0.0, rerun) for record, rerun in records if record.status == "complete"]
 
     def merit(self) -> float:
-        """Mean validation Dice. A rerun that failed counts as 0: settings that diverge are poor ones."""
-        return sum(dice for dice, _ in self.completed()) / len(self.reruns)
+        """Mean validation score. A rerun that failed counts as 0: settings that diverge are poor ones."""
+        return sum(score for score, _ in self.completed()) / len(self.reruns)
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Arm:
         if record.status == "complete" and record.id not in self.complete:
             self.complete.add(record.id)
             self.seconds += record.seconds
-            self.leaders.append((record.val_dice or 0, request))
+            self.leaders.append((record.score or 0, request))
             self.leaders.sort(key=lambda pair: (-pair[0], pair[1].entry.number))
             if len(self.leaders) > self.top:
                 self.leaders.pop()[1].job.folder.weights_file.unlink(missing_ok=True)

@@ -49,7 +49,10 @@ def _events(run: RunView, written: Mapping[str, int]) -> Iterator[Event]:
 
     yield from (event(point.step, scalars(point.values)) for point in run.curves)
     for at in run.record.history:
-        yield event(at.step, scalars({"validation/dice": at.val_dice, "validation/training loss": at.loss}))
+        yield event(
+            at.step,
+            scalars({f"validation/{run.record.headline.key}": at.score, "validation/training loss": at.loss}),
+        )
     if run.record.history and written.get(_tag("best"), -1) < (step := run.record.history[-1].step):
         yield event(step, [_picture(sample, len(run.record.classes)) for sample in run.folder.preview()])
 

@@ -24,12 +24,19 @@ class Trials:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         storage, studies = optuna.storages.InMemoryStorage(), defaultdict(list)
         for run in view.runs:
-            names = {"search": f"{run.entry.method} trials", "confirm": "finalists", "ablation": view.title}
+            names = {
+                "search": f"{run.entry.method} trials",
+                "confirm": "finalists",
+                "auxiliary": "auxiliary runs",
+                "ablation": view.title,
+            }
             studies[names[run.entry.stage]].append(run)
         space = view.study.identity.get("search", {}).get("space", {}) if view.study else {}
         for name, runs in studies.items():
             study = storage.create_new_study([StudyDirection.MAXIMIZE], name)
-            storage.set_study_system_attr(study, "study:metric_names", ["validation Dice"])
+            storage.set_study_system_attr(
+                study, "study:metric_names", [f"validation {runs[0].record.headline.title}"]
+            )
             keys = dict.fromkeys(key for run in runs for key in run.entry.values)
             scales = {key: _scale(key, runs, space.get(key, [])) for key in keys}
             for run in runs:
@@ -41,10 +48,10 @@ class Trials:
         notes = {"run": record.id, "method": entry.method, "seed": entry.seed, "error": record.error}
         trial = optuna.trial.create_trial(
             state=STATES.get(record.status, TrialState.RUNNING),
-            value=record.val_dice if record.status in ("complete", "pruned") else None,
+            value=record.score if record.status in ("complete", "pruned") else None,
             params={key: _plain(value) for key, value in entry.values.items()},
             distributions={key: scales[key] for key in entry.values},
-            intermediate_values={at.step: at.val_dice for at in record.history},
+            intermediate_values={at.step: at.score for at in record.history},
             user_attrs={name: note for name, note in notes.items() if note is not None},
         )
         if (key := (record.id, record.status)) not in self._times and run.curves:

@@ -1,5 +1,5 @@
 # Mean Teacher as in Faraji et al. 2026, searched and compared with a tuned supervised baseline.
-model: {arch: unet, encoder: resnet50, pretrained: true}
+model: {encoder: resnet50, pretrained: true}
 method:
   name: mean-teacher
   lambda: 0.1      # weight of the consistency loss

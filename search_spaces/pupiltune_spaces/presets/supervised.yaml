@@ -1,5 +1,5 @@
 # The same U-Net trained on the labelled frames alone, with a search of its optimiser.
-model: {arch: unet, encoder: resnet50, pretrained: true}
+model: {encoder: resnet50, pretrained: true}
 method: {name: supervised}
 optimizer: {name: sgd, lr: 0.01, momentum: 0.9, weight_decay: 1e-4, decay_power: 0.9}
 augment: {flips: true, quarter_turns: true}

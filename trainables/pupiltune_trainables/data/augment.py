@@ -10,6 +10,8 @@ from torch import Tensor
 
 from pupiltune_spaces.config import AugmentSettings
 from pupiltune_spaces.errors import InputError, suggest
+from pupiltune_spaces.tasks import TaskName
+from pupiltune_trainables.box_batches import PADDING, padded
 
 
 def draw_moves(settings: AugmentSettings, count: int, random: np.random.Generator) -> np.ndarray:
@@ -30,17 +32,24 @@ def moved(frames: Tensor, moves: Tensor) -> Tensor:
 class Pipeline:
     """albumentations transforms, applied frame by frame on the CPU, each frame under its own seed."""
 
-    def __init__(self, transforms: Sequence[dict[str, Any]]) -> None:
-        self._compose = _transform({"name": "Compose", "transforms": transforms})
+    def __init__(self, transforms: Sequence[dict[str, Any]], task: TaskName = "segmentation") -> None:
+        self._target = {"segmentation": "mask", "detection": "bboxes"}.get(task)
+        boxes = {"bbox_params": {"format": "albumentations", "clip": True}} if task == "detection" else {}
+        self._compose = _transform({"name": "Compose", "transforms": transforms} | boxes)
 
     def __call__(
-        self, images: np.ndarray, masks: np.ndarray | None, seeds: np.ndarray
+        self, images: np.ndarray, labels: np.ndarray | None, seeds: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        results = []
+        target, results = self._target, []
         for index, seed in enumerate(seeds):
             self._compose.set_random_seed(int(seed))
+            label = None if labels is None else labels[index]
+            if target == "bboxes":
+                label = np.zeros((0, 5), np.float32) if label is None else label[label[:, 4] != PADDING]
             results.append(
-                self._compose(image=images[index], **({} if masks is None else {"mask": masks[index]}))
+                self._compose(
+                    image=images[index], **({target: label} if target and label is not None else {})
+                )
             )
         images = np.stack([result["image"] for result in results])
         if images.dtype != np.uint8:
@@ -48,7 +57,10 @@ class Pipeline:
                 f"augment.albumentations gives {images.dtype} images, but must give 8-bit ones. "
                 "Remove Normalize and ToTensorV2: the model normalises its own input."
             )
-        return images, None if masks is None else np.stack([result["mask"] for result in results])
+        if labels is None or not target:
+            return images, labels
+        changed = [result[target] for result in results]
+        return images, padded(changed) if target == "bboxes" else np.stack(changed)
 
 
 def _transform(description: dict[str, Any]) -> Any:

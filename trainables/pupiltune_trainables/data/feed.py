@@ -12,7 +12,8 @@ from pupiltune_trainables.data.augment import Pipeline, draw_moves
 from pupiltune_trainables.data.color import draw_colors, recolored
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import Selection, favoring_rare_classes
-from pupiltune_trainables.data.views import Placement, draw_focus, draw_view
+from pupiltune_trainables.data.views import Placement, draw_view
+from pupiltune_trainables.tasks import task_of
 
 
 def random_stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -59,9 +60,10 @@ class Feed:
     """This worker's share of each step's frames, augmented and on the device."""
 
     def __init__(self, config: Config, dataset: Dataset, selection: Selection, device: torch.device) -> None:
-        self._dataset, self._device = dataset, device
+        self._dataset, self._device, self._task = dataset, device, task_of(config, dataset.classes)
         self._seed, self._augment = config.train.seed, config.augment
-        self._pipeline = Pipeline(config.augment.albumentations) if config.augment.albumentations else None
+        transforms = config.augment.albumentations
+        self._pipeline = Pipeline(transforms, config.data.task) if transforms else None
         labeled_count, self.unlabeled_count = config.batch_counts
         labeled = selection.labeled, selection.labeled_weights
         # With every frame labelled, consistency is asked on those same frames.
@@ -71,15 +73,15 @@ class Feed:
         self._unlabeled = Stream("unlabeled", self._seed, *pool, self.unlabeled_count)
 
     def labeled(self, step: int) -> tuple[Tensor, Tensor]:
-        """Images [N, 3, H, W] and masks [N, H, W]."""
+        """Images [N, 3, H, W], and labels in the task's form."""
         stream = self._labeled
-        images, masks = self._frames(stream, step, with_masks=True)
-        assert masks is not None
-        place = self._placement(stream, step, images.shape[1:3], masks)
+        images, labels = self._frames(stream, step, with_labels=True)
+        assert labels is not None
+        place = self._placement(stream, step, images.shape[1:3], labels)
         placed = place(as_input(on_device(images, self._device)))
         return (
             self.recolored(placed, stream.count, self._augment.color, "labeled color", step),
-            place(on_device(masks, self._device)).long(),
+            self._task.placed(on_device(labels, self._device), place),
         )
 
     def unlabeled(self, step: int) -> Tensor:
@@ -88,7 +90,7 @@ class Feed:
 
     def unlabeled_whole(self, step: int) -> tuple[Tensor, Placement]:
         """The unlabelled frames before they are cropped, turned and flipped, and what would do that."""
-        images, _ = self._frames(self._unlabeled, step, with_masks=False)
+        images, _ = self._frames(self._unlabeled, step, with_labels=False)
         place = self._placement(self._unlabeled, step, images.shape[1:3], None)
         return as_input(on_device(images, self._device)), place
 
@@ -108,40 +110,46 @@ class Feed:
         changes = draw_colors(strength, count, self.random(purpose, step))[ranks.own_share(count)]
         return recolored(images, on_device(changes, self._device))
 
-    def _frames(self, stream: Stream, step: int, *, with_masks: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    def _frames(
+        self, stream: Stream, step: int, *, with_labels: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         share = ranks.own_share(stream.count)
         rows = stream.rows_at(step)[share]
-        images, masks = self._dataset.images(rows), self._dataset.masks(rows) if with_masks else None
+        images, labels = (
+            self._dataset.images(rows),
+            self._task.labels(self._dataset, rows) if with_labels else None,
+        )
         if not self._pipeline:
-            return images, masks
+            return images, labels
         seeds = self.random(f"{stream.name} pipeline", step).integers(2**31, size=stream.count)
-        return self._pipeline(images, masks, seeds[share])
+        return self._pipeline(images, labels, seeds[share])
 
     def _placement(
-        self, stream: Stream, step: int, shape: tuple[int, ...], masks: np.ndarray | None
+        self, stream: Stream, step: int, shape: tuple[int, ...], labels: np.ndarray | None
     ) -> Placement:
         augment = self._augment
         moves = draw_moves(augment, stream.count, self.random(f"{stream.name} augment", step))
         is_plain = (augment.rotation, augment.scale, augment.crop) == (0, 1, 1)
         return Placement(
             on_device(moves[ranks.own_share(stream.count)], self._device),
-            None if is_plain else on_device(self._views(stream, step, shape, masks), self._device),
+            None if is_plain else on_device(self._views(stream, step, shape, labels), self._device),
             augment.crop_shape(shape),
+            self._task.outside,
         )
 
     def _views(
-        self, stream: Stream, step: int, shape: tuple[int, ...], masks: np.ndarray | None
+        self, stream: Stream, step: int, shape: tuple[int, ...], labels: np.ndarray | None
     ) -> np.ndarray:
         views, share = [], ranks.own_share(stream.count)
         for index, place in enumerate(range(stream.count)[share]):
             random, focus = random_stream(self._seed, f"{stream.name} view", step, place), None
             if random.random() < self._augment.rare_classes:
                 # An unlabelled frame is looked at where some labelled frame shows a class.
-                mask = (
-                    self._dataset.masks(random.choice(self._labeled.rows, 1))[0]
-                    if masks is None
-                    else masks[index]
+                label = (
+                    self._task.labels(self._dataset, random.choice(self._labeled.rows, 1))[0]
+                    if labels is None
+                    else labels[index]
                 )
-                focus = draw_focus(mask, random)
+                focus = self._task.focus(label, random)
             views.append(draw_view(self._augment, shape, focus, random))
         return np.array(views, np.float32)

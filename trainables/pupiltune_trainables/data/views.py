@@ -10,19 +10,9 @@ from torch.nn.functional import affine_grid, grid_sample
 
 from pupiltune_spaces.config import AugmentSettings
 from pupiltune_trainables.data.augment import moved
-from pupiltune_trainables.data.layers import IGNORE
 
 # How far a crop's centre may lie from its focus, as a share of the crop's side.
 _JITTER = 0.25
-
-
-def draw_focus(mask: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
-    """A pixel of one of the mask's classes, each as likely as any other, in shares of the height and width."""
-    classes = np.flatnonzero(np.bincount(mask.ravel())[1:IGNORE]) + 1
-    if not len(classes):
-        return None
-    pixel = random.choice(np.flatnonzero(mask == random.choice(classes)))
-    return (np.array(np.unravel_index(pixel, mask.shape)) + 0.5) / mask.shape
 
 
 def draw_view(
@@ -50,16 +40,30 @@ class Placement:
     moves: Tensor
     views: Tensor | None
     shape: tuple[int, int]
+    outside: str = "reflection"
 
     def __call__(self, frames: Tensor) -> Tensor:
         if frames.ndim == 3:
             return moved(self._viewed(frames[:, None], "nearest")[:, 0], self.moves)
         return moved(self._viewed(frames, "bilinear").permute(0, 2, 3, 1), self.moves).permute(0, 3, 1, 2)
 
+    def boxes(self, boxes: Tensor) -> Tensor:
+        """[N, M, 4], in shares of the sides. A turned box bounds the ellipse within it, as lesions are rounded."""
+        centers, halves = boxes[..., :2] + boxes[..., 2:] - 1, boxes[..., 2:] - boxes[..., :2]
+        if self.views is not None:
+            inverse = torch.linalg.inv_ex(self.views[:, None, :, :2]).inverse
+            centers = (inverse * (centers - self.views[:, None, :, 2])[:, :, None]).sum(-1)
+            halves = (inverse * halves[:, :, None]).norm(dim=-1)
+        quarter, half, across, down = self.moves.T[..., None, None]
+        if self.shape[0] == self.shape[1]:
+            centers = torch.where(quarter, torch.cat([centers[..., 1:], -centers[..., :1]], -1), centers)
+            halves = torch.where(quarter, halves.flip(-1), halves)
+        centers = torch.where(torch.cat([half ^ across, half ^ down], -1), -centers, centers)
+        return (torch.cat([centers - halves, centers + halves], -1) + 1) / 2
+
     def _viewed(self, frames: Tensor, mode: str) -> Tensor:
-        """Beyond its edges a frame is mirrored."""
         if self.views is None:
             return frames
         with torch.autocast(frames.device.type, enabled=False):
             grid = affine_grid(self.views, [len(frames), 1, *self.shape], align_corners=False)
-            return grid_sample(frames.float(), grid, mode, "reflection", align_corners=False)
+            return grid_sample(frames.float(), grid, mode, self.outside, align_corners=False)

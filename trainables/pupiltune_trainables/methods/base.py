@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from pupiltune_analysis.results import Generated
 from pupiltune_spaces.config import Config, OptimizerSettings
 from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import Feed, random_stream
 from pupiltune_trainables.hardware import Hardware
-from pupiltune_trainables.models.segmenter import encoder_of
-from pupiltune_trainables.tasks.segmentation import Segmentation
+from pupiltune_trainables.models.network import encoder_of
+from pupiltune_trainables.tasks.base import Task
 
 
 def build_optimizer(settings: OptimizerSettings, network: nn.Module) -> torch.optim.Optimizer:
@@ -34,7 +35,7 @@ class Method(ABC):
 
     needs_average: ClassVar[bool] = False
 
-    def __init__(self, config: Config, task: Segmentation, feed: Feed, hardware: Hardware) -> None:
+    def __init__(self, config: Config, task: Task, feed: Feed, hardware: Hardware) -> None:
         self.config, self.task, self.feed, self.hardware = config, task, feed, hardware
         network = task.initial_network().to(hardware.device)
         self.network = network = ranks.with_global_batch_norm(network, hardware.device)
@@ -65,6 +66,10 @@ class Method(ABC):
         """All the state that a resumed run needs."""
         parts: dict[str, Any] = {"model": self.network, "optimizer": self.optimizer}
         return parts | ({"average": self.average} if self._keeps_average else {})
+
+    def generated(self) -> Generated | None:
+        """What a generative method shows in the report, after its last step."""
+        return None
 
     @property
     def alpha(self) -> float:

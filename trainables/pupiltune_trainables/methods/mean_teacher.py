@@ -9,9 +9,12 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from pupiltune_spaces.methods import MeanTeacherSettings
 from pupiltune_trainables.methods.noise import with_noise
 from pupiltune_trainables.methods.taught import Taught
+from pupiltune_trainables.tasks.categorical import Categorical
 
 
 class MeanTeacher(Taught):
+    task: Categorical
+
     @property
     def settings(self) -> MeanTeacherSettings:
         return cast(MeanTeacherSettings, self.config.method)

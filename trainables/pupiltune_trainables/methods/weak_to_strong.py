@@ -1,4 +1,4 @@
-"""The teacher labels a plain view, and the student learns those labels on a hard one.
+"""Pseudo-labels for segmentation, with boxes moved between frames and features dropped.
 
 After UniMatch (Yang et al., CVPR 2023) and its second version (TPAMI 2025).
 """
@@ -13,39 +13,31 @@ from torch import Tensor
 
 from pupiltune_spaces.methods import WeakToStrongSettings
 from pupiltune_trainables import ranks
-from pupiltune_trainables.data.color import blurred
-from pupiltune_trainables.data.feed import on_device
 from pupiltune_trainables.data.layers import IGNORE
+from pupiltune_trainables.data.views import Placement
 from pupiltune_trainables.methods.mixing import CUTMIX_AREA, PASTE_AREA, draw_boxes, pasted
-from pupiltune_trainables.methods.taught import Taught
-from pupiltune_trainables.models.segmenter import encoder_of
+from pupiltune_trainables.methods.pseudo_labeling import Batch, PseudoLabeling
+from pupiltune_trainables.models.network import encoder_of
 from pupiltune_trainables.tasks.regions import with_largest_region
 
-_BLUR_SIGMAS = (0.1, 1.5)
 
-
-class WeakToStrong(Taught):
+class WeakToStrong(PseudoLabeling):
     @property
     def settings(self) -> WeakToStrongSettings:
         return cast(WeakToStrongSettings, self.config.method)
 
-    @property
-    def alpha(self) -> float:
-        return self.settings.alpha
+    def guesses(self, whole: Tensor, place: Placement, step: int) -> Tensor:
+        return self.task.pseudo_labels(place(self._teachers_logits(whole, step)), self.settings.threshold)
 
-    def losses(self, step: int) -> tuple[Tensor, Tensor]:
-        labeled, (whole, place) = self.feed.labeled(step), self.feed.unlabeled_whole(step)
-        guesses = self.task.pseudo_labels(place(self._teachers_logits(whole, step)), self.settings.threshold)
-        self.readings["teacher/confident share"] = (guesses != IGNORE).float().mean()
-        images, masks, guessed = self._mixed(labeled, (self._strong(place(whole), step), guesses), step)
+    def lesson(self, labeled: Batch, guessed: Batch, step: int) -> tuple[Tensor, Tensor]:
+        images, masks, is_guess = self._mixed(labeled, guessed, step)
         with self._dropping_features(len(labeled[0]), step):
             logits = self.student(images)
         return (
-            self.task.supervised_loss(logits, masks.masked_fill(guessed, IGNORE)),
-            self.task.supervised_loss(logits, masks.masked_fill(~guessed, IGNORE)),
+            self.task.supervised_loss(logits, masks.masked_fill(is_guess, IGNORE)),
+            self.task.supervised_loss(logits, masks.masked_fill(~is_guess, IGNORE)),
         )
 
-    @torch.no_grad()
     def _teachers_logits(self, images: Tensor, step: int) -> Tensor:
         """It sees the frames mirrored at random, so that its mistakes on one do not always fall alike."""
         flips = self.config.augment.flips & (self.feed.random("teacher's flips", step).random(2) < 0.5)
@@ -53,17 +45,7 @@ class WeakToStrong(Taught):
         logits = self.teacher.eval()(images.flip(axes)).flip(axes)
         return with_largest_region(logits) if self.config.scoring.largest_region else logits
 
-    def _strong(self, images: Tensor, step: int) -> Tensor:
-        count, random = self.feed.unlabeled_count, self.feed.random("blur", step)
-        images = self.feed.recolored(images, count, self.settings.color, "unlabeled color", step)
-        if not self.settings.blur:
-            return images
-        sigmas = random.uniform(*_BLUR_SIGMAS, count) * (random.random(count) < self.settings.blur)
-        return blurred(images, on_device(sigmas[ranks.own_share(count)].astype(np.float32), images.device))
-
-    def _mixed(
-        self, labeled: tuple[Tensor, Tensor], unlabeled: tuple[Tensor, Tensor], step: int
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _mixed(self, labeled: Batch, unlabeled: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """This worker's images, their masks, and where those are the teacher's guess.
 
         Boxes move within the global batch, so that the number of workers changes nothing.

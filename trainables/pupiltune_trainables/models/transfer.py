@@ -8,9 +8,10 @@ from safetensors import SafetensorError, safe_open
 from torch import nn
 
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.tasks import TaskName
 
 
-def load_earlier(network: nn.Module, classes: Sequence[str], file: Path) -> None:
+def load_earlier(network: nn.Module, classes: Sequence[str], file: Path, *, task: TaskName) -> None:
     """Classes are matched by name, and the backgrounds with each other. A new class keeps its random weights."""
     try:
         with safe_open(file, "pt") as stored:
@@ -21,8 +22,10 @@ def load_earlier(network: nn.Module, classes: Sequence[str], file: Path) -> None
             f"The weights in model.start_from are damaged, or not pupiltune's ({error}). Name another run."
         ) from None
     own = network.state_dict()
-    head = [name for name, part in network.named_modules() if isinstance(part, nn.Conv2d | nn.Linear)][-1]
-    rows = {0: 0} | {row: known.index(name) for row, name in enumerate(classes) if row and name in known}
+    layers = [name for name, part in network.named_modules() if isinstance(part, nn.Conv2d | nn.Linear)]
+    head = next((name for name in layers if name.endswith("cls_logits")), layers[-1])
+    rows = {row: known.index(name) for row, name in enumerate(classes) if name in known}
+    rows |= {0: 0} if task == "segmentation" else {}
     for name in own.keys() & earlier.keys() & {f"{head}.weight", f"{head}.bias"}:
         if own[name].shape[1:] == earlier[name].shape[1:]:
             own[name][list(rows)] = earlier[name][list(rows.values())]

@@ -1,48 +1,59 @@
-"""Segmentation's network and losses. Each loss is that of the global batch, on every worker."""
+"""Segmentation: labels are masks [N, H, W], and outputs logits [N, C, H, W]."""
 
-from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
-from pupiltune_spaces.config import Config
+from pupiltune_analysis.segmentation import score_image
 from pupiltune_trainables import ranks
+from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.layers import IGNORE
-from pupiltune_trainables.job import Job
-from pupiltune_trainables.models.segmenter import initial_segmenter
-from pupiltune_trainables.models.transfer import load_earlier
+from pupiltune_trainables.data.views import Placement
+from pupiltune_trainables.tasks.categorical import Categorical, planes
+from pupiltune_trainables.tasks.regions import with_largest_region
 
 _DICE_SMOOTHING = 1e-5
 _PIXELS = (0, 2, 3)
 
 
-def _planes(logits: Tensor) -> Tensor:
-    """fp32 with each class in one plane: a softmax across a few interleaved channels cannot be vectorised."""
-    return logits.float().contiguous()
+def mask_of(logits: Tensor, shape: tuple[int, ...]) -> np.ndarray:
+    """Logits [C, h, w] to class ids [H, W]. Enlarging the logits, not the ids, keeps outlines smooth."""
+    enlarged = interpolate(planes(logits[None]), shape, mode="bilinear")[0]
+    if enlarged.is_cuda:
+        return enlarged.argmax(0).byte().cpu().numpy()
+    # On a CPU, comparing whole planes is several times faster than an argmax across them.
+    best, *others = enlarged.numpy()
+    ids = np.zeros(shape, np.uint8)
+    for index, plane in enumerate(others, 1):
+        ids[plane > best] = index
+        np.maximum(best, plane, out=best)
+    return ids
 
 
-@dataclass(frozen=True)
-class Segmentation:
-    config: Config
-    classes: int
-    job: Job | None = None
-    """Needed for a run that starts from an earlier one."""
+class Segmentation(Categorical):
+    def labels(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+        return dataset.masks(rows)
 
-    def initial_network(self) -> nn.Module:
-        config = self.config
-        network = initial_segmenter(config.model, self.classes, config.data.shape, config.train.seed)
-        if config.model.start_from:
-            assert self.job is not None
-            load_earlier(network, self.job.dataset.classes, *self.job.cached_files())
-        return network
+    def placed(self, labels: Tensor, place: Placement) -> Tensor:
+        return place(labels).long()
 
-    def supervised_loss(self, logits: Tensor, masks: Tensor) -> Tensor:
-        """½(cross-entropy + Dice loss) of logits [N, C, H, W] against masks [N, H, W]."""
-        log_probabilities = _planes(logits).log_softmax(1)
+    def focus(self, label: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
+        classes = np.flatnonzero(np.bincount(label.ravel())[1:IGNORE]) + 1
+        if not len(classes):
+            return None
+        pixel = random.choice(np.flatnonzero(label == random.choice(classes)))
+        return (np.array(np.unravel_index(pixel, label.shape)) + 0.5) / label.shape
+
+    def supervised_loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """½(cross-entropy + Dice loss)."""
+        log_probabilities, classes = planes(outputs).log_softmax(1), len(self.classes)
         # An ignored pixel matches no class, and so drops out of every sum.
-        is_class = masks.unsqueeze(1) == torch.arange(self.classes, device=masks.device).view(-1, 1, 1)
+        is_class = labels.unsqueeze(1) == torch.arange(classes, device=labels.device).view(-1, 1, 1)
         truth = is_class.float()
-        probabilities = log_probabilities.exp() * (masks < self.classes).unsqueeze(1)
+        probabilities = log_probabilities.exp() * (labels < classes).unsqueeze(1)
         terms = (log_probabilities * truth, probabilities * truth, probabilities.square(), truth)
         log_likelihood, overlap, predicted, true = ranks.global_sum(
             torch.stack([term.sum(_PIXELS) for term in terms])
@@ -51,13 +62,23 @@ class Segmentation:
         dice = (2 * overlap + _DICE_SMOOTHING) / (predicted + true + _DICE_SMOOTHING)
         return (cross_entropy + 1 - dice.mean()) / 2
 
-    def pseudo_labels(self, logits: Tensor, threshold: float) -> Tensor:
-        """Masks [N, H, W] of the likeliest class, which ignore the pixels where it is under the threshold."""
-        confidence, masks = _planes(logits).softmax(1).max(1)
-        return masks.masked_fill(confidence < threshold, IGNORE)
+    def predict(self, network: nn.Module, images: Tensor, *, quick: bool = False) -> Tensor:
+        logits = self._logits(network, images, quick=quick)
+        return with_largest_region(logits) if self.config.scoring.largest_region else logits
 
-    def consistency_loss(self, logits: Tensor, target: Tensor) -> Tensor:
-        """The mean squared difference of the two softmax outputs."""
-        squares = (_planes(logits).softmax(1) - _planes(target).softmax(1)).square()
-        total, count = ranks.global_sum(torch.stack([squares.sum(), squares.new_full((), squares.numel())]))
-        return total / count
+    def score(self, prediction: Tensor, dataset: Dataset, row: int, *, quick: bool) -> list[dict[str, Any]]:
+        """At the label's own resolution."""
+        label = dataset.label(row)
+        mask = self._as_ids_of(dataset, mask_of(prediction[:, *dataset.window(row)], label.shape))
+        return score_image(mask, label, dataset.classes, distances=not quick)
+
+    def sample(self, prediction: Tensor, dataset: Dataset, row: int) -> tuple[np.ndarray, np.ndarray]:
+        return dataset.masks(np.array([row]))[0], mask_of(prediction, prediction.shape[1:])
+
+    def _as_ids_of(self, dataset: Dataset, mask: np.ndarray) -> np.ndarray:
+        """Classes are matched by name, and those that the dataset lacks count as its background."""
+        if (theirs := dataset.classes) == list(self.classes):
+            return mask
+        return np.array([theirs.index(name) if name in theirs else 0 for name in self.classes], np.uint8)[
+            mask
+        ]

@@ -1,0 +1,21 @@
+"""What `model.encoder` names."""
+
+import timm
+
+from pupiltune_spaces.errors import InputError, suggest
+
+# The plain ResNets come with timm's ImageNet weights, which are stronger than the original ones.
+_ALIASES = {f"resnet{depth}": f"tu-resnet{depth}.a1_in1k" for depth in (18, 34, 50, 101, 152)}
+
+
+def full_name(encoder: str) -> str:
+    """As SMP has it, with `tu-` before a timm model."""
+    return _ALIASES.get(encoder, encoder)
+
+
+def timm_name(encoder: str) -> str:
+    if not timm.is_model(name := full_name(encoder).removeprefix("tu-")):
+        raise InputError(
+            f"model.encoder is {encoder!r}, which is no timm model. {suggest(name, timm.list_models()):.200}"
+        )
+    return name
