@@ -1,4 +1,4 @@
-"""One Mean Teacher step at the paper's size, loading included, against the baseline. Needs no Ray."""
+"""One training step, loading included, against the baseline. By default at the paper's size. Needs no Ray."""
 
 import argparse
 import statistics
@@ -8,6 +8,12 @@ from pathlib import Path
 from harness import frames, in_own_process, workspace
 
 STEPS = 40_000
+# With these, each preset does the work that its baseline does.
+PRESETS = {
+    "mean-teacher": {},
+    "lesion-detection": {"method.embed": False, "augment": {"quarter_turns": False}},
+    "gan": {"scoring.network": "student"},
+}
 
 
 def median_seconds(step, count):
@@ -23,15 +29,17 @@ def theirs(options, data, classes):
     import torch
 
     import baseline
+    import baseline_tasks
 
-    config = vars(options) | {
-        "data": data,
-        "classes": classes,
-        "steps": STEPS,
-        "encoder": f"tu-{options.encoder}",
+    config = vars(options) | {"data": data, "classes": classes, "steps": STEPS}
+    if options.preset == "mean-teacher":
+        config |= {"encoder": f"tu-{options.encoder}", "lr": 0.01, "lambda": 0.1, "alpha": 0.995, "sigma": 15}
+    kinds = {
+        "mean-teacher": baseline.MeanTeacher,
+        "lesion-detection": baseline_tasks.BoxTeacher,
+        "gan": baseline_tasks.Gan,
     }
-    config |= {"lr": 0.01, "lambda": 0.1, "alpha": 0.995, "sigma": 15}
-    method = baseline.MeanTeacher(config, "cuda" if torch.cuda.is_available() else "cpu")
+    method = kinds[options.preset](config, "cuda" if torch.cuda.is_available() else "cpu")
     return median_seconds(method.step, options.timed_steps)
 
 
@@ -47,8 +55,10 @@ def ours(options, data):
         "data.size": options.size,
         "train.batch_size": options.batch_size,
         "model.encoder": options.encoder,
+        "model.pretrained": False,
+        "train.steps": STEPS,
     }
-    config = load_study("mean-teacher", data, values | {"model.pretrained": False}).base
+    config = load_study(options.preset, data, values | PRESETS[options.preset]).base
     hardware = local_layout(config.train).claim(config.train)
     method = build_method(Job(config, open_dataset(config.data), RunFolder(Path())), hardware)
     return median_seconds(method.step, options.timed_steps), str(hardware)
@@ -57,15 +67,23 @@ def ours(options, data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, nargs="?", help="{train,val}/{images,labels}; synthetic if not given"
+        "data",
+        type=Path,
+        nargs="?",
+        help="{train,val}/{images,labels}, or else synthetic; Pascal VOC; class folders",
     )
+    parser.add_argument("--preset", choices=PRESETS, default="mean-teacher")
     parser.add_argument("--encoder", default="resnet50")
     parser.add_argument("--size", type=int, default=256)
     parser.add_argument("--batch-size", type=int, default=24)
     parser.add_argument("--timed-steps", type=int, default=3)
     options = parser.parse_args()
+    if options.preset != "mean-teacher" and not options.data:
+        parser.error(f"{options.preset} needs a data folder")
     with workspace() as scratch:
-        data, classes = frames(options.data, scratch)
+        data, classes = (
+            frames(options.data, scratch) if options.preset == "mean-teacher" else (options.data, None)
+        )
         slow = in_own_process(theirs, options, data, classes)
         fast, hardware = in_own_process(ours, options, data)
     print(f"{hardware}\nbaseline {slow:.3f} s, pupiltune {fast:.3f} s a step: {slow / fast:.2f}×")

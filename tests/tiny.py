@@ -26,6 +26,21 @@ TINY = {
     "train.precision": "fp32",
     "train.device": "cpu",
 }
+# What each task changes in those.
+TINY_FOR = {
+    "segmentation": {},
+    "detection": {
+        "data.task": "detection",
+        "data.size": 64,
+        "model.options": {"channels": 64, "convs": 1, "encoder_depth": 4},
+    },
+    "classification": {"data.task": "classification", "model.encoder": "test_resnet", "model.options": {}},
+}
+TINY_GAN = {
+    "data.task": "classification",
+    "method": {"name": "gan", "generator_width": 4},
+    "model.options": {"width": 4},
+}
 
 
 def tiny_job(data, out, values=None, preset="mean-teacher"):
