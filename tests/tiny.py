@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from pupiltune.inputs import load_study
+from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.data.dataset import open_dataset
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.job import Job
@@ -41,10 +42,18 @@ TINY_GAN = {
     "method": {"name": "gan", "generator_width": 4},
     "model.options": {"width": 4},
 }
+EVERY_METHOD = {
+    f"{task} {name}": (task, TINY_GAN if name == "gan" else TINY_FOR[task] | {"method.name": name})
+    for task in METHODS
+    for name in METHODS[task]
+}
 
 
-def tiny_job(data, out, values=None, preset="mean-teacher"):
-    config = load_study(preset, data, TINY | (values or {})).base
+def tiny_job(data, out, values=None, preset=None):
+    values = TINY | (values or {})
+    config = load_study(
+        preset or ("supervised" if "data.task" in values else "mean-teacher"), data, values
+    ).base
     return Job(config, open_dataset(config.data), RunFolder(out))
 
 

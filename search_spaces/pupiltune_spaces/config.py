@@ -27,7 +27,7 @@ DEFAULT_METHOD = "mean-teacher"
 # These say where and how a run is carried out, not what it learns.
 EXECUTION_KEYS = ("workers", "device", "gpus", "threads", "validations", "checkpoint_seconds")
 _STRIDE = 32
-_WITHOUT_ENCODER = ("discriminator",)
+_WITHOUT_ENCODER = ("discriminator", "plain-unet")
 
 
 class ModelSettings(Settings):

@@ -10,7 +10,7 @@ from pupiltune.inputs import load_study
 from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.job import run_id
 from pupiltune_trainables.run import carry_out
-from tiny import hardware_for, same_weights, tiny_job, trained
+from tiny import EVERY_METHOD, hardware_for, same_weights, tiny_job, trained
 
 SEARCHED = {
     "method.lambda": 3,
@@ -74,23 +74,25 @@ def test_a_setting_without_effect_leaves_the_identity(videos, tmp_path, values):
     assert len({run_id(job.config, job.dataset) for job in jobs}) == 1
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
-@pytest.mark.parametrize("method", METHODS)
-def test_a_resumed_run_equals_an_unbroken_one(videos, tmp_path, method, optimizer):
-    # FPN has dropout, whose draws must resume too.
-    values = {
-        "method.name": method,
-        "optimizer.name": optimizer,
-        "model.arch": "fpn",
-        "train.checkpoint_seconds": 0,
-    }
-    values["model.options"] = {
+# FPN has dropout, whose draws must resume too.
+FPN = {
+    "model.arch": "fpn",
+    "model.options": {
         "encoder_depth": 4,
         "decoder_pyramid_channels": 32,
         "decoder_segmentation_channels": 32,
         "upsampling": 2,
-    }
-    unbroken, broken = (tiny_job(videos, tmp_path / name, values) for name in ("unbroken", "broken"))
+    },
+}
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+@pytest.mark.parametrize("case", EVERY_METHOD)
+def test_a_resumed_run_equals_an_unbroken_one(data_for, tmp_path, case, optimizer):
+    task, values = EVERY_METHOD[case]
+    values = values | {"optimizer.name": optimizer, "train.checkpoint_seconds": 0}
+    values |= FPN if task == "segmentation" else {}
+    unbroken, broken = (tiny_job(data_for[task], tmp_path / name, values) for name in ("unbroken", "broken"))
     broken.prepare()
     validations = carry_out(broken, hardware_for(broken))
     assert [next(validations).step, next(validations).step] == [2, 4]
@@ -102,11 +104,20 @@ def test_a_resumed_run_equals_an_unbroken_one(videos, tmp_path, method, optimize
     assert not broken.folder.checkpoint_file.exists()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_method_learns(videos, tmp_path, method):
-    values = {"method.name": method, "optimizer.name": "adamw", "train.steps": 80, "train.batch_size": 6}
-    trained(job := tiny_job(videos, tmp_path, values))
-    assert job.folder.record().score > 0.5
+LESSONS = {
+    "segmentation": ({"train.steps": 80, "train.batch_size": 6}, 0.5),
+    "detection": ({"train.steps": 100, "optimizer.lr": 3e-3, "train.batch_size": 6}, 0.15),
+    "classification": ({"train.steps": 100, "optimizer.lr": 3e-3, "train.batch_size": 8}, 0.9),
+}
+
+
+@pytest.mark.parametrize("case", EVERY_METHOD)
+def test_a_method_learns(data_for, tmp_path, case):
+    task, values = EVERY_METHOD[case]
+    length, least = LESSONS[task]
+    values = values | length | {"optimizer.name": "adamw", "train.validations": 1}
+    trained(job := tiny_job(data_for[task], tmp_path, values))
+    assert job.folder.record().score > least
 
 
 def test_validating_more_often_changes_nothing(videos, tmp_path):
@@ -125,7 +136,7 @@ def test_a_diverged_run_fails_with_its_cause(videos, tmp_path):
 
 def test_methods_get_the_same_labelled_frames_and_the_lists_are_saved(videos, tmp_path):
     lists = []
-    for method in METHODS:
+    for method in METHODS["segmentation"]:
         (job := tiny_job(videos, tmp_path / method, {"method.name": method, "data.labeled": 4})).prepare()
         frames = pq.read_table(job.folder.frames_file).to_pylist()
         lists.append([frame["image"] for frame in frames if frame["role"] == "labeled"])

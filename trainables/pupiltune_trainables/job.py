@@ -137,8 +137,7 @@ class HeldOut:
     @classmethod
     def of(cls, dataset: Dataset, classes: Sequence[str], name: str) -> "HeldOut":
         """Another dataset than the one trained on. The model must know each class that it is scored on."""
-        scored = dataset.classes[dataset.task == "segmentation" :]
-        if unknown := [title for title in scored if title not in classes]:
+        if unknown := [title for title in dataset.classes[dataset.first_class :] if title not in classes]:
             raise InputError(
                 f"{name} has the class {unknown[0]!r}, but the model knows {', '.join(classes)}. "
                 "Name its classes as the model's are, with data.classes or data.mapping."

@@ -1,5 +1,5 @@
 # Lesion detection with unknown classes, after Xu et al. 2026: Mean Teacher, each of its two modules, and both.
-data: {task: detection, size: 512, resplit: true, unknown: [ocular trauma]}
+data: {task: detection, size: 512, split_rule: slit-lamp, unknown: [ocular trauma]}
 model: {encoder: resnet50}
 method: {name: mean-teacher, beta: 0.5, gamma: 1.5, unknown_threshold: 0.6}
 optimizer: {name: adamw, lr: 5e-4, weight_decay: 0.01}

@@ -42,12 +42,10 @@ def found_boxes(outputs: Tensor) -> Tensor:
     )
 
 
-def _to_packed(dataset: Dataset, row: int) -> tuple[np.ndarray, np.ndarray]:
-    """The factors and offsets that take a box from its image's own pixels to the packed frame's."""
-    rows, columns = (range(side)[part] for side, part in zip(dataset.shape, dataset.window(row), strict=True))
-    frame = dataset.layout[row]
-    factors = [len(columns) / frame["width"], len(rows) / frame["height"]]
-    return np.tile(factors, 2), np.tile([columns.start, rows.start], 2)
+def unfitted(boxes: np.ndarray, window: tuple[slice, slice], shape: tuple[int, int]) -> np.ndarray:
+    """Boxes [n, 4] of a network's input, in the pixels of the image of `shape` that fills its `window`."""
+    start, end = ([getattr(part, edge) for part in window[::-1]] * 2 for edge in ("start", "stop"))
+    return ((boxes - start) / np.subtract(end, start)).clip(0, 1) * (shape[::-1] * 2)
 
 
 class Detection(Task):
@@ -94,9 +92,9 @@ class Detection(Task):
 
     def score(self, prediction: Tensor, dataset: Dataset, row: int, *, quick: bool) -> list[dict[str, Any]]:
         """In the image's own pixels."""
-        found, (factors, offsets) = prediction[prediction[:, 5] > 0].cpu().numpy(), _to_packed(dataset, row)
-        frame, (true_boxes, true_ids) = dataset.layout[row], dataset.boxes(row)
-        boxes = ((found[:, :4] - offsets) / factors).clip(0, [frame["width"], frame["height"]] * 2)
+        found, frame = prediction[prediction[:, 5] > 0].cpu().numpy(), dataset.layout[row]
+        boxes = unfitted(found[:, :4], dataset.window(row), (frame["height"], frame["width"]))
+        true_boxes, true_ids = dataset.boxes(row)
         true_ids = self._own_ids(dataset)[true_ids]
         return score_image(boxes, found[:, 4].astype(int), found[:, 5], true_boxes, true_ids, self.classes)
 
@@ -107,5 +105,5 @@ class Detection(Task):
         return label, predicted
 
     def _packed_boxes(self, dataset: Dataset, row: int) -> np.ndarray:
-        (boxes, ids), (factors, offsets) = dataset.boxes(row), _to_packed(dataset, row)
-        return np.column_stack([boxes * factors + offsets, self._own_ids(dataset)[ids]])
+        boxes, ids = dataset.boxes(row)
+        return np.column_stack([dataset.fitted(row, boxes), self._own_ids(dataset)[ids]])
