@@ -40,7 +40,8 @@ TINY_FOR = {
 TINY_GAN = {
     "data.task": "classification",
     "method": {"name": "gan", "generator_width": 4},
-    "model.options": {"width": 4},
+    "model.options": {"width": 8},
+    "optimizer.momentum": 0.5,
 }
 EVERY_METHOD = {
     f"{task} {name}": (task, TINY_GAN if name == "gan" else TINY_FOR[task] | {"method.name": name})

@@ -1,7 +1,7 @@
 """What a study found, in words."""
 
 from pupiltune_analysis import score_sheets, wording
-from pupiltune_analysis.grid import MACRO
+from pupiltune_analysis.metrics import MACRO
 from pupiltune_analysis.summary import RowSummary, Summary, TableSummary
 
 
@@ -30,10 +30,10 @@ def findings(table: TableSummary) -> list[str]:
         sentences = [contest]
     else:
         assert best.grid
-        dice = score_sheets.metric_cell(best.grid, "dice", MACRO)
+        score = score_sheets.cell(best.grid, table.words.columns[0], MACRO)
         rank = f", the highest of {len(table.ranked)} settings" if len(table.ranked) > 1 else ""
         sentences = [
-            f"{best.plan.label} reaches macro Dice {dice}{rank}; it was not tested against a reference."
+            f"{best.plan.label} reaches {table.words.headline} {score}{rank}; it was not tested against a reference."
         ]
     if len(verdicts) > 1:
         better, worse = (
@@ -46,7 +46,7 @@ def findings(table: TableSummary) -> list[str]:
             f"{'is' if better == 1 else 'are'} significantly better and {worse} worse."
         )
     if contest and len(table.ranked) > 2:
-        sentences.append(f"The highest mean is {wording.number(best.dice)}, by {best.plan.label}.")
+        sentences.append(f"The highest mean is {wording.number(best.score)}, by {best.plan.label}.")
     return sentences
 
 

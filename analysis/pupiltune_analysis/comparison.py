@@ -1,24 +1,25 @@
-"""Is A better than B? The verdict, with the paper's per-image tests beside it."""
+"""Is A better than B? The verdict, with the usual per-image tests beside it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from pupiltune_analysis import wording
-from pupiltune_analysis.grid import MACRO, METRICS, ScoreGrid
+from pupiltune_analysis.grids import Grid, grid_of
+from pupiltune_analysis.metrics import MACRO, METRICS, VOCABULARIES, Vocabulary
 from pupiltune_analysis.pairing import check_paired, rows_of_split
 from pupiltune_analysis.score_schema import conform
-from pupiltune_analysis.significance import ALPHA, holm, paired_tests, seed_video_test
-from pupiltune_spaces.errors import InputError
+from pupiltune_analysis.significance import ALPHA, holm, seed_group_test
+from pupiltune_spaces.tasks import TaskName
 
 
 @dataclass(frozen=True)
 class Comparison(Mapping[str, Any]):
     """A − B in one metric, for one class or (`class_name` None) the macro mean. Also readable by key."""
 
+    task: TaskName
     metric: str
     class_name: str | None
     split: str | None
@@ -41,6 +42,8 @@ class Comparison(Mapping[str, Any]):
     paired_t_p: float | None
     wilcoxon_p: float | None
     effect_size: float | None
+    delong_z: float | None
+    delong_p: float | None
     caveats: tuple[str, ...]
     """What cannot be concluded."""
     details: tuple["Comparison", ...] = ()
@@ -54,6 +57,14 @@ class Comparison(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(fields(self))
+
+    @property
+    def words(self) -> Vocabulary:
+        return VOCABULARIES[self.task]
+
+    @property
+    def title(self) -> str:
+        return METRICS[self.metric].title_for(self.class_name)
 
     @property
     def significant(self) -> bool:
@@ -80,6 +91,7 @@ class Comparison(Mapping[str, Any]):
             ci_high=minus(self.ci_low),
             paired_t=minus(self.paired_t),
             effect_size=minus(self.effect_size),
+            delong_z=minus(self.delong_z),
             details=tuple(detail.swapped() for detail in self.details),
         )
 
@@ -89,13 +101,14 @@ class Comparison(Mapping[str, Any]):
 
     def sentence(self, name_a: str, name_b: str) -> str:
         """What won, by how much, and how sure that is."""
-        decimals = METRICS[self.metric].decimals
-        what = f"{self.class_name or 'macro'} {METRICS[self.metric].title}"
+        decimals, words = METRICS[self.metric].decimals, self.words
+        is_headline = self.class_name is MACRO and self.metric == words.metrics[0]
+        what = words.headline if is_headline else f"{self.class_name or 'macro'} {self.title}"
         means = " against ".join(wording.number(mean, decimals) for mean in (self.mean_a, self.mean_b))
         gap = wording.number(self.difference, decimals, signed=True)
         if self.p_value is None:
             return (
-                f"{name_a} and {name_b} score {means} in {what} ({gap}), but with one seed and one video "
+                f"{name_a} and {name_b} score {means} in {what} ({gap}), but with one seed and one {words.group} "
                 "this cannot be told from chance."
             )
         p = wording.probability(self.p_holm)
@@ -109,33 +122,28 @@ class Comparison(Mapping[str, Any]):
         verdict = f"{name_a} {'beats' if self.a_leads else 'loses to'} {name_b}"
         if min(self.seeds_a, self.seeds_b) == 1:
             verdict += ", as trained here"
-        return f"{verdict}{', on this one video' if self.groups == 1 else ''}: {evidence}."
+        return f"{verdict}{f', on this one {words.group}' if self.groups == 1 else ''}: {evidence}."
 
 
 def compare_scores(
     a: pa.Table, b: pa.Table, *, split: str | None = None, per_volume: bool = False
 ) -> Comparison:
-    """A − B in macro Dice. In `details`, Holm's correction runs over the classes of each metric."""
+    """A − B in the task's headline score. In `details`, Holm's correction runs over the classes of each metric."""
     a, b = conform(a, "The first set of scores"), conform(b, "The second set of scores")
     split, a, b = rows_of_split(a, b, split)
-    found = compare_grids(
-        ScoreGrid.of(a, per_volume=per_volume), ScoreGrid.of(b, per_volume=per_volume), split
-    )
+    found = compare_grids(grid_of(a, per_volume=per_volume), grid_of(b, per_volume=per_volume), split)
     headline, *details = corrected(found)
     return replace(headline, details=tuple(details))
 
 
-def compare_grids(a: ScoreGrid, b: ScoreGrid, split: str | None) -> list[Comparison]:
-    """Every metric, macro and per class, that both sides have. Macro Dice comes first."""
+def compare_grids(a: Grid, b: Grid, split: str | None, *, headline_only: bool = False) -> list[Comparison]:
+    """Every metric, macro and per class, that both sides have. The headline comes first."""
     check_paired(a, b)
-    if not a.by_seed("dice", MACRO).size:
-        raise InputError("No label of the scored images shows a foreground class. Compare another split.")
-    videos = np.unique(np.array(a.groups), return_inverse=True)[1]
-    same_labels = np.allclose(a.count("pixels", MACRO), b.count("pixels", MACRO), rtol=1e-9)
+    a.check_defined()
+    wanted = [(metric, name) for metric in a.words.metrics for name in (MACRO, *a.listed_classes)]
+    same_labels = a.has_labels_of(b)
     found = (
-        _compare(a, b, metric, name, videos, split, same_labels)
-        for metric in METRICS
-        for name in (MACRO, *a.classes)
+        _compare(a, b, *score, split, same_labels) for score in (wanted[:1] if headline_only else wanted)
     )
     return [comparison for comparison in found if comparison is not None]
 
@@ -154,29 +162,20 @@ def corrected(comparisons: list[Comparison]) -> list[Comparison]:
 
 
 def _compare(
-    a: ScoreGrid,
-    b: ScoreGrid,
-    metric: str,
-    name: str | None,
-    videos: np.ndarray,
-    split: str | None,
-    same_labels: bool,
+    a: Grid, b: Grid, metric: str, name: str | None, split: str | None, same_labels: bool
 ) -> Comparison | None:
-    first, second = a.values(metric, name), b.values(metric, name)
-    shown = ~(np.isnan(first).any(axis=0) | np.isnan(second).any(axis=0))
-    if not shown.any():
+    if not (contrast := a.contrast(b, metric, name)):
         return None
-    first, second = first[:, shown], second[:, shown]
-    # Units are sorted by video, so each video is one stretch.
-    _, starts, frames = np.unique(videos[shown], return_index=True, return_counts=True)
-    terms = [first - second] if a.seeds == b.seeds else [first, -second]
+    first, second = contrast.a.by_seed, contrast.b.by_seed
     difference = float(first.mean() - second.mean())
     low = high = p_value = freedom = None
-    if max(len(frames), len(first), len(second)) > 1:
-        estimate = seed_video_test([np.add.reduceat(term, starts, axis=1) / frames for term in terms], frames)
+    if max(contrast.groups, len(first), len(second)) > 1:
+        terms = [contrast.a - contrast.b] if a.seeds == b.seeds else [contrast.a, -contrast.b]
+        estimate = seed_group_test(terms, contrast.group_df, contrast.slack)
         low, high = difference - float(estimate.margin), difference + float(estimate.margin)
         p_value, freedom = float(estimate.p_value), float(estimate.degrees_of_freedom)
     return Comparison(
+        task=a.task,
         metric=metric,
         class_name=name,
         split=split,
@@ -190,11 +189,11 @@ def _compare(
         degrees_of_freedom=freedom,
         seeds_a=len(first),
         seeds_b=len(second),
-        groups=len(frames),
-        units=int(shown.sum()),
+        groups=contrast.groups,
+        units=contrast.units,
         unit=a.unit,
-        caveats=_caveats(len(first), len(second), len(frames), same_labels),
-        **asdict(paired_tests(first.mean(axis=0) - second.mean(axis=0))),
+        caveats=_caveats(len(first), len(second), contrast.groups, same_labels),
+        **asdict(contrast.side_tests),
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pupiltune_analysis.grid import ScoreGrid
+from pupiltune_analysis.grids import Grid
 from pupiltune_spaces.errors import InputError
 
 SIDES = ("first", "second")
@@ -31,7 +31,11 @@ def rows_of_split(a: pa.Table, b: pa.Table, split: str | None) -> tuple[str | No
     return split, a.filter(pc.field("split") == split), b.filter(pc.field("split") == split)
 
 
-def check_paired(a: ScoreGrid, b: ScoreGrid) -> None:
+def check_paired(a: Grid, b: Grid) -> None:
+    if a.task != b.task:
+        raise InputError(
+            f"The first set of scores is of {a.task} and the second of {b.task}. Compare like with like."
+        )
     for side, grid in zip(SIDES, (a, b), strict=True):
         _check_complete(side, grid)
     if (a.names, a.groups) != (b.names, b.groups):
@@ -42,18 +46,23 @@ def check_paired(a: ScoreGrid, b: ScoreGrid) -> None:
         ]
         _check_same("groups", pairs[0], pairs[1], "Score both with the same data.group.")
     _check_same("classes", set(a.classes), set(b.classes), "Score both with the same data.classes.")
+    if a.task == "classification" and len(a.classes) == 2 and a.classes != b.classes:
+        raise InputError(
+            f"The first set of scores takes {a.classes[1]} as the positive class, and the second {b.classes[1]}. "
+            "Score both with data.classes in the same order."
+        )
     if set(a.seeds) & set(b.seeds) and min(len(a.seeds), len(b.seeds)) > 1:
         _check_same("seeds", set(a.seeds), set(b.seeds), "Train the missing seeds, or leave those out.")
     for name in a.classes:
-        shown = ~np.isnan(np.concatenate([a.values("dice", name), b.values("dice", name)]))
-        if (disputed := np.flatnonzero(shown.any(axis=0) != shown.all(axis=0))).size:
+        labels = np.concatenate([a.labels(name), b.labels(name)])
+        if (disputed := np.flatnonzero((labels != labels[0]).any(axis=0))).size:
             raise InputError(
-                f"The scores disagree on whether the label shows {name}, in "
+                f"The scores disagree on whether or how often the label shows {name}, in "
                 f"{_few(a.names[index] for index in disputed)}. Score both against the same labels."
             )
 
 
-def _check_complete(side: str, grid: ScoreGrid) -> None:
+def _check_complete(side: str, grid: Grid) -> None:
     if None in grid.groups:
         raise InputError(
             f"In the {side} set of scores, {grid.names[grid.groups.index(None)]} has no group. "
@@ -74,7 +83,7 @@ def _check_same(what: str, first: set, second: set, mend: str) -> None:
         raise InputError(f"The two sets of scores differ in their {what}: {'; '.join(differences)}. {mend}")
 
 
-def _mend_names(a: ScoreGrid, b: ScoreGrid) -> str:
+def _mend_names(a: Grid, b: Grid) -> str:
     if {name.lstrip("0") for name in a.names} == {name.lstrip("0") for name in b.names}:
         return "Leading zeros are lost, as when a spreadsheet saves a CSV. Use the file as it was written."
     return f"Score both on the same {a.unit}s."

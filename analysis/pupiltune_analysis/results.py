@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from pupiltune_spaces.tasks import TaskName
+
 
 class Row(BaseModel):
     """One config of a table, trained once per seed and fold."""
@@ -20,7 +22,7 @@ class Row(BaseModel):
     reference: str | None = None
     """The label of the row of the same table that this one is tested against."""
     published: float | None = None
-    """Macro Dice as a paper reports it, on that paper's data."""
+    """The headline score as a paper reports it, on that paper's data."""
 
 
 class TablePlan(BaseModel):
@@ -33,14 +35,28 @@ class TablePlan(BaseModel):
 
 @dataclass(frozen=True)
 class Sample:
-    """A scored frame, with its three arrays at one reduced size."""
+    """A scored frame at a reduced size.
+
+    Its label and prediction are masks; or rows of x0 y0 x1 y1 class confidence, NaN where unused; or the class
+    id and the probabilities.
+    """
 
     rank: Literal["best", "median", "worst"]
     name: str
     dice: float
+    """What `scores.by_image` gives it, in any task."""
     image: np.ndarray
     label: np.ndarray
     prediction: np.ndarray
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A generator's images (n, height, width, 3), and the discriminator's features (n, f) of both kinds."""
+
+    images: np.ndarray
+    real_features: np.ndarray
+    generated_features: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,9 +69,10 @@ class Results:
     trials: pa.Table
     """One row per run that has started: `run`, `stage` (search, confirm or ablation), `method`, `number`
     (its order in that method's search, from 0; else null), `seed`, `fold`, `status` (complete, pruned, failed
-    or interrupted), `error`, `steps`, `val_dice`, `seconds`, `devices`, `hardware`, the frame counts
-    `labeled`, `unlabeled` and `validation`, `history` (a list of `step`, `loss`, `val_dice`), and one column
-    per searched or ablated setting, named by its dotted key and null where it does not apply."""
+    or interrupted), `error`, `steps`, the headline's column (such as `val_dice`), `seconds`, `devices`,
+    `hardware`, `latency_median_ms` and `latency_p99_ms`, the frame counts `labeled`, `unlabeled` and
+    `validation`, `history` (a list of `step`, `loss` and the headline's column), and one column per searched
+    or ablated setting, named by its dotted key and null where it does not apply."""
     scores: pa.Table
     """The runs' per-image scores, with a `run` column."""
     classes: Sequence[str]
@@ -70,3 +87,5 @@ class Results:
     """Per searched method, each setting's share in what sets the best trials apart."""
     samples: Callable[[str], Sequence[Sample]]
     """A run's best, median and worst test frames."""
+    task: TaskName = "segmentation"
+    generated: Callable[[str], Generated | None] = lambda run: None

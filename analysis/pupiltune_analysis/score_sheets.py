@@ -1,36 +1,35 @@
 """The cells that describe one set of scores, or one comparison."""
 
+from collections.abc import Iterable
+
 from pupiltune_analysis import wording
 from pupiltune_analysis.comparison import Comparison
-from pupiltune_analysis.grid import METRICS, ScoreGrid
+from pupiltune_analysis.grids import Grid
+from pupiltune_analysis.metrics import METRICS, Vocabulary
 from pupiltune_analysis.sheet import Strong
 
-SCORE_HEADER = [*(metric.title for metric in METRICS.values()), "Missed", "False structures"]
 VERDICT_HEADER = ["Difference", "95 % interval", "p (Holm)"]
-PER_IMAGE_HEADER = ["Paired t", "p (t)", "p (Wilcoxon)", "Effect size"]
-PER_IMAGE_NOTE = (
-    "The paired t, Wilcoxon's test and the effect size (Cohen's d_z) take every {unit} as independent, which "
-    "those of one video or patient are not. They are uncorrected, and decide nothing here."
-)
+SIDE_HEADER = ["Paired t", "p (t)", "p (Wilcoxon)", "Effect size", "DeLong's z", "p (DeLong)"]
 
 
-def class_title(name: str | None) -> str:
-    return Strong("Macro") if name is None else name
+def class_title(name: str | None, words: Vocabulary) -> str:
+    return Strong(words.overall) if name is None else name
 
 
-def metric_cell(grid: ScoreGrid, metric: str, name: str | None) -> str:
-    return wording.mean_and_deviation(grid.by_seed(metric, name), METRICS[metric].decimals)
+def cell(grid: Grid | None, column: str, name: str | None) -> str:
+    if not grid:
+        return wording.NONE
+    if column not in METRICS:
+        count, labeled = (wording.mean_count(grid.count(key, name)) for key in (column, "labeled"))
+        return f"{count} of {labeled}" if column == "missed" else count
+    values, decimals = grid.by_seed(column, name), METRICS[column].decimals
+    if interval := values.size and grid.interval(column, name):
+        return "{} ({}–{})".format(*(wording.number(value, decimals) for value in (values.mean(), *interval)))
+    return wording.mean_and_deviation(values, decimals)
 
 
-def structure_cells(grid: ScoreGrid, name: str | None) -> list[str]:
-    missed, labeled, false = (
-        wording.mean_count(grid.count(key, name)) for key in ("missed", "labeled", "false")
-    )
-    return [f"{missed} of {labeled}", false]
-
-
-def score_cells(grid: ScoreGrid, name: str | None) -> list[str]:
-    return [*(metric_cell(grid, metric, name) for metric in METRICS), *structure_cells(grid, name)]
+def cells(grid: Grid | None, columns: Iterable[str], name: str | None) -> list[str]:
+    return [cell(grid, column, name) for column in columns]
 
 
 def verdict_cells(comparison: Comparison | None) -> list[str]:
@@ -44,16 +43,26 @@ def verdict_cells(comparison: Comparison | None) -> list[str]:
     ]
 
 
-def per_image_cells(comparison: Comparison) -> list[str]:
+def side_cells(comparison: Comparison) -> list[str]:
     return [
         wording.number(comparison.paired_t, 2),
         wording.probability(comparison.paired_t_p),
         wording.probability(comparison.wilcoxon_p),
         wording.number(comparison.effect_size, 2),
+        wording.number(comparison.delong_z, 2),
+        wording.probability(comparison.delong_p),
     ]
 
 
-def extent(grid: ScoreGrid) -> str:
+def side_notes(words: Vocabulary, unit: str) -> list[str]:
+    note = (
+        f"{words.side_tests}: every {unit} counts as independent, which those of one video or patient are not. "
+        "Such p-values are uncorrected, and decide nothing here."
+    )
+    return [note] if words.side_tests else []
+
+
+def extent(grid: Grid) -> str:
     """Such as `213 images of 3 groups, 3 seeds`."""
     text = (
         f"{wording.counted(len(grid.names), grid.unit)} of {wording.counted(len(set(grid.groups)), 'group')}"

@@ -9,10 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from pupiltune_analysis.comparison import Comparison, compare_grids, corrected
-from pupiltune_analysis.grid import MACRO, ScoreGrid
+from pupiltune_analysis.grids import Grid, grid_of
+from pupiltune_analysis.metrics import VOCABULARIES, Vocabulary
 from pupiltune_analysis.results import Results, Row, TablePlan
+from pupiltune_analysis.tags import Tag, grids_by_tag
 from pupiltune_analysis.wording import counted
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.tasks import HEADLINES, Headline
 
 Trial = dict[str, Any]
 
@@ -23,19 +26,21 @@ class RowSummary:
     trials: list[Trial]
     """Those of its runs that have started."""
     scored_runs: list[str]
-    grid: ScoreGrid | None
+    grid: Grid | None
+    by_tag: dict[Tag, Grid] = field(default_factory=dict)
     comparisons: list[Comparison] = field(default_factory=list)
+    tag_verdicts: dict[Tag, Comparison] = field(default_factory=dict)
     mismatched: bool = False
     """Whether its images or classes are not its reference's, as while folds are still running."""
 
     @cached_property
-    def dice(self) -> float:
-        """Macro Dice; minus infinity with no scores, so that such a row never ranks first."""
-        return float(self.grid.by_seed("dice", MACRO).mean()) if self.grid else -np.inf
+    def score(self) -> float:
+        """The headline; minus infinity with no scores, so that such a row never ranks first."""
+        return float(self.grid.headline.mean()) if self.grid else -np.inf
 
     @property
     def verdict(self) -> Comparison | None:
-        """Macro Dice against the reference."""
+        """The headline against the reference."""
         return self.comparisons[0] if self.comparisons else None
 
     @property
@@ -58,6 +63,7 @@ class TableSummary:
     plan: TablePlan
     split: str
     rows: list[RowSummary]
+    words: Vocabulary
 
     @property
     def remarks(self) -> list[str]:
@@ -67,7 +73,7 @@ class TableSummary:
     @property
     def ranked(self) -> list[RowSummary]:
         """The rows that have scores, best first."""
-        return sorted((row for row in self.rows if row.grid), key=lambda row: -row.dice)
+        return sorted((row for row in self.rows if row.grid), key=lambda row: -row.score)
 
     @property
     def scored_on(self) -> str:
@@ -80,6 +86,10 @@ class Summary:
     trials: list[Trial]
     tables: list[TableSummary]
 
+    @property
+    def headline(self) -> Headline:
+        return HEADLINES[self.results.task]
+
 
 def summarise(results: Results | Summary) -> Summary:
     if isinstance(results, Summary):
@@ -91,9 +101,16 @@ def summarise(results: Results | Summary) -> Summary:
     splits = {split for _, split in positions}
 
     @cache
-    def grid_of(runs: tuple[str, ...], split: str) -> ScoreGrid | None:
-        rows = np.concatenate([positions[run, split] for run in runs])
-        return _whole_seeds(ScoreGrid.of(scores.take(rows), per_volume=results.per_volume))
+    def grids_of(runs: tuple[str, ...], split: str) -> tuple[Grid | None, dict[Tag, Grid]]:
+        if not runs:
+            return None, {}
+        own = scores.take(np.concatenate([positions[run, split] for run in runs]))
+        if not (grid := _whole_seeds(grid_of(own, per_volume=results.per_volume))):
+            return None, {}
+        parts = grids_by_tag(own, per_volume=results.per_volume).items()
+        return grid, {
+            tag: part.with_seeds(grid.seeds) for tag, part in parts if set(grid.seeds) <= set(part.seeds)
+        }
 
     tables = []
     for plan in results.tables:
@@ -103,9 +120,9 @@ def summarise(results: Results | Summary) -> Summary:
         for row in plan.rows:
             scored = [run for run in dict.fromkeys(row.runs) if (run, split) in positions]
             started = [by_run[run] for run in dict.fromkeys(row.runs) if run in by_run]
-            rows.append(RowSummary(row, started, scored, grid_of(tuple(scored), split) if scored else None))
+            rows.append(RowSummary(row, started, scored, *grids_of(tuple(scored), split)))
         _test_rows(rows, split)
-        tables.append(TableSummary(plan, split, rows))
+        tables.append(TableSummary(plan, split, rows, VOCABULARIES[results.task]))
     return Summary(results, trials, tables)
 
 
@@ -119,25 +136,35 @@ def _positions(scores: pa.Table) -> dict[tuple[str, str], np.ndarray]:
     return {key: rows.values.to_numpy() for key, rows in zip(keys, found["row_list"], strict=True)}
 
 
-def _whole_seeds(grid: ScoreGrid) -> ScoreGrid | None:
+def _whole_seeds(grid: Grid) -> Grid | None:
     """Leaves out seeds whose folds have not all ended, since their mean is over other images."""
     seeds = [seed for seed, scored in zip(grid.seeds, grid.scored, strict=True) if scored.all()]
-    return grid.with_seeds(seeds) if seeds and grid.by_seed("dice", MACRO).size else None
+    return grid.with_seeds(seeds) if seeds and grid.headline.size else None
 
 
 def _test_rows(rows: Sequence[RowSummary], split: str) -> None:
-    """Tests each row against its reference, with Holm's correction over the table."""
-    grids = {row.plan.label: row.grid for row in rows}
+    """Tests each row against its reference, with Holm's correction over the table, and apart over its tags."""
+    by_label = {row.plan.label: row for row in rows}
     for row in rows:
-        a, b = row.grid, grids.get(row.plan.reference or "")
-        if not a or not b or row.plan.reference == row.plan.label:
+        reference = by_label.get(row.plan.reference or "", row)
+        if reference is row or not (row.grid and reference.grid):
             continue
-        if a.seeds != b.seeds and (shared := [seed for seed in a.seeds if seed in b.seeds]):
-            a, b = a.with_seeds(shared), b.with_seeds(shared)
         try:
-            row.comparisons = compare_grids(a, b, split)
+            row.comparisons = compare_grids(*_on_shared_seeds(row.grid, reference.grid), split)
         except InputError:
             row.mismatched = True
+            continue
+        for tag, part in row.by_tag.items():
+            if part.headline.size and tag in reference.by_tag:
+                pair = _on_shared_seeds(part, reference.by_tag[tag])
+                (row.tag_verdicts[tag],) = compare_grids(*pair, split, headline_only=True)
     together = iter(corrected([comparison for row in rows for comparison in row.comparisons]))
+    of_tags = iter(corrected([verdict for row in rows for verdict in row.tag_verdicts.values()]))
     for row in rows:
         row.comparisons = [next(together) for _ in row.comparisons]
+        row.tag_verdicts = {tag: next(of_tags) for tag in row.tag_verdicts}
+
+
+def _on_shared_seeds(a: Grid, b: Grid) -> tuple[Grid, Grid]:
+    shared = [seed for seed in a.seeds if seed in b.seeds]
+    return (a.with_seeds(shared), b.with_seeds(shared)) if shared and a.seeds != b.seeds else (a, b)

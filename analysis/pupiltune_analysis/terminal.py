@@ -1,5 +1,6 @@
 """Scores, comparisons and a study's results in the terminal. No text is ever parsed as markup."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pyarrow as pa
@@ -12,27 +13,42 @@ from rich.text import Text
 from pupiltune_analysis import score_sheets, wording
 from pupiltune_analysis.answer import answer, caveats
 from pupiltune_analysis.comparison import Comparison
-from pupiltune_analysis.grid import MACRO, METRICS, ScoreGrid
+from pupiltune_analysis.grids import grid_of
+from pupiltune_analysis.metrics import MACRO
 from pupiltune_analysis.results import Results
 from pupiltune_analysis.score_schema import conform
 from pupiltune_analysis.sheet import Sheet, Strong
 from pupiltune_analysis.summary import Summary, summarise
 from pupiltune_analysis.table_sheets import macro_sheet
+from pupiltune_analysis.tags import grids_by_tag, tags_left_out
 
 
 def print_scores(scores: pa.Table, *, per_volume: bool = False, console: Console | None = None) -> None:
-    """One table per split."""
+    """For each split, by class and by tag."""
     scores = conform(scores, "The table of scores")
     for split in pc.unique(scores["split"]):
-        grid = ScoreGrid.of(
-            scores.filter(pc.is_in(scores["split"], pa.array([split]))), per_volume=per_volume
-        )
+        own = scores.filter(pc.is_in(scores["split"], pa.array([split])))
+        for sheet in _score_sheets(own, split.as_py() or "Scores", per_volume=per_volume):
+            _print_sheet(sheet, console or Console())
+
+
+def _score_sheets(scores: pa.Table, title: str, *, per_volume: bool) -> Iterator[Sheet]:
+    grid = grid_of(scores, per_volume=per_volume)
+    words = grid.words
+    for number, (view, columns) in enumerate(words.views.items()):
         rows = [
-            [score_sheets.class_title(name), *score_sheets.score_cells(grid, name)]
-            for name in (*grid.classes, MACRO)
+            [score_sheets.class_title(name, words), *score_sheets.cells(grid, columns, name)]
+            for name in (*grid.listed_classes, MACRO)
         ]
-        caption = f"{split.as_py() or 'Scores'}: {score_sheets.extent(grid)}"
-        _print_sheet(Sheet(caption, ["Class", *score_sheets.SCORE_HEADER], rows), console or Console())
+        caption = f"{title}: {view if number else score_sheets.extent(grid)}"
+        yield Sheet(caption, ["Class", *map(words.title, columns)], rows)
+    rows = [
+        [str(tag), f"{len(part.names):,}", *score_sheets.cells(part, words.brief, MACRO)]
+        for tag, part in grids_by_tag(scores, per_volume=per_volume).items()
+    ]
+    if rows:
+        header = ["Tag", f"{grid.unit.capitalize()}s", *map(words.title, words.brief)]
+        yield Sheet(f"{title}: by tag", header, rows, notes=tags_left_out(scores))
 
 
 def print_comparison(
@@ -43,7 +59,7 @@ def print_comparison(
     for caveat in comparison.caveats:
         console.print(Text(caveat, "yellow"))
     shown = [found for found in (comparison, *comparison.details) if found.metric != "iou"]
-    names = [[METRICS[found.metric].title, score_sheets.class_title(found.class_name)] for found in shown]
+    names = [[found.title, score_sheets.class_title(found.class_name, found.words)] for found in shown]
     seeds = " and ".join(dict.fromkeys(map(str, (comparison.seeds_a, comparison.seeds_b))))
     verdicts = Sheet(
         f"{name_a} − {name_b}, over seeds ({seeds}) and groups ({comparison.groups})",
@@ -52,14 +68,19 @@ def print_comparison(
         text_columns=2,
     )
     per_image = Sheet(
-        f"The paper's test, over {wording.counted(comparison.units, comparison.unit)}",
-        ["Metric", "Class", *score_sheets.PER_IMAGE_HEADER],
-        [[*name, *score_sheets.per_image_cells(found)] for name, found in zip(names, shown, strict=True)],
+        f"The usual tests, over {wording.counted(comparison.units, comparison.unit)}",
+        ["Metric", "Class", *score_sheets.SIDE_HEADER],
+        [
+            [*name, *cells]
+            for name, cells in zip(names, map(score_sheets.side_cells, shown), strict=True)
+            if set(cells) != {wording.NONE}
+        ],
         text_columns=2,
-        notes=[score_sheets.PER_IMAGE_NOTE.format(unit=comparison.unit)],
+        notes=score_sheets.side_notes(comparison.words, comparison.unit),
     )
     for sheet in (verdicts, per_image):
-        _print_sheet(sheet, console)
+        if sheet.rows:
+            _print_sheet(sheet, console)
 
 
 def print_results(results: Results | Summary, console: Console | None = None) -> None:
@@ -69,9 +90,10 @@ def print_results(results: Results | Summary, console: Console | None = None) ->
     for caveat in caveats(summary):
         console.print(Text(caveat, "yellow"))
     for table in summary.tables:
-        sheet = macro_sheet(table).without("Reference", "IoU", "Missed", "False structures", "Published Dice")
-        if console.width < 110:
-            sheet = sheet.without("HD95")
+        columns = table.words.brief[: 1 if console.width < 110 else None]
+        sheet = macro_sheet(table, columns=columns).without(
+            "Reference", f"Published {summary.headline.title}"
+        )
         _print_sheet(replace(sheet, notes=table.remarks), console)
 
 

@@ -164,7 +164,7 @@ def compare(
         bool | None, Parameter(help="Pool Dice over volumes.", negative="--per-image")
     ] = None,
 ) -> None:
-    """Test whether A's macro Dice differs from B's. Each is a run, a search's winner or a score file."""
+    """Test whether A's Dice, mAP or AUC differs from B's. Each is a run, a search's winner or a score file."""
     from pupiltune.commands.compare import show
 
     show(pupiltune.compare(a, b, split=split, per_volume=per_volume), a, b, as_json=json)

@@ -59,7 +59,7 @@ def power_warning(ablation: Ablation) -> list[str]:
     jobs = {job.config.data.fold: job for job in ablation.jobs() if "test" in job.tests}.values()
     groups = [job.dataset.frames["group"].take(job.tests["test"].rows) for job in jobs]
     videos, frames = sum(pc.count_distinct(part).as_py() for part in groups), sum(map(len, groups))
-    if not videos:
+    if not videos or ablation.study.data.task != "segmentation":  # the simulation is of Dice
         return []
     seeds = ablation.study.study.seeds
     rate = detection_rate(gain=_LIKELY_GAIN, videos=videos, frames=frames, seeds=seeds)

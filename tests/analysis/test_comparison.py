@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 
 from analysis.simulated import differences, scores_of
 from pupiltune_analysis.comparison import compare_scores
-from pupiltune_analysis.scores import macro_dice
+from pupiltune_analysis.scores import headline
 from pupiltune_analysis.significance import holm, paired_tests
 from pupiltune_analysis.terminal import print_comparison
 from pupiltune_spaces.errors import InputError
@@ -116,7 +116,7 @@ def test_the_difference_is_in_macro_dice_whatever_the_row_order(per_volume):
         [d.p_value for d in (ordered, *ordered.details)]
     )
     assert found.difference == pytest.approx(
-        macro_dice(a, per_volume=per_volume) - macro_dice(b, per_volume=per_volume)
+        headline(a, per_volume=per_volume) - headline(b, per_volume=per_volume)
     )
     assert ordered.swapped().to_dict() == compare_scores(b, a, per_volume=per_volume).to_dict()
     if not per_volume:

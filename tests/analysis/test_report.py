@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from analysis.studies import Study, search_results
 from pupiltune_analysis.report import write_report
 from pupiltune_analysis.results import TablePlan
-from pupiltune_analysis.scores import macro_dice
+from pupiltune_analysis.scores import headline
 
 NAMES = ["<script>", "=1+1", "a_b&c", r"$\frac{%#}^~|$"]
 LABEL = "[λ] <img src=x onerror=alert(1)> _é 瞳"
@@ -69,9 +69,7 @@ def test_csv_holds_the_unrounded_numbers_and_no_formula(results, folder):
         return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
     best = results.scores.filter(pc.field("run").isin(results.tables[0].rows[0].runs))
-    assert float(rows(folder / "tables/against-the-baseline.csv")[0]["dice"]) == pytest.approx(
-        macro_dice(best)
-    )
+    assert float(rows(folder / "tables/against-the-baseline.csv")[0]["dice"]) == pytest.approx(headline(best))
     cells = {cell for path in folder.glob("tables/*.csv") for row in rows(path) for cell in row.values()}
     assert {"'=1+1", "'=2+2", "<script>", "a_b&c"} <= cells
     assert not [cell for cell in cells if cell.startswith("=")]

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from rich.console import Console
 
-from pupiltune_analysis.scores import image_dice, macro_dice, read_scores, score_table, write_scores
+from pupiltune_analysis.scores import by_image, headline, read_scores, score_table, write_scores
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.errors import InputError
 
@@ -51,19 +51,19 @@ SCORES = score_table(
 
 
 def test_macro_dice_averages_an_images_classes_first():
-    assert image_dice(SCORES) == {"one": 0.75, "two": 0}
-    assert macro_dice(SCORES) == 0.375
+    assert by_image(SCORES) == {"one": 0.75, "two": 0}
+    assert headline(SCORES) == 0.375
 
 
 def test_a_volume_pools_its_pixels_with_false_ones_on_empty_slices():
-    assert macro_dice(SCORES, per_volume=True) == pytest.approx((20 / 50 + 10 / 40) / 2)
+    assert headline(SCORES, per_volume=True) == pytest.approx((20 / 50 + 10 / 40) / 2)
 
 
 def test_undefined_dice_is_an_error():
     with pytest.raises(InputError, match="foreground"):
-        macro_dice(SCORES.slice(4))
+        headline(SCORES.slice(4))
     with pytest.raises(InputError, match=r"image one.*data\.volume"):
-        macro_dice(score_table([row("one", "iris", 1, 0, 0, volume=None)]), per_volume=True)
+        headline(score_table([row("one", "iris", 1, 0, 0, volume=None)]), per_volume=True)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])

@@ -9,14 +9,21 @@ import jinja2
 from pupiltune_analysis import score_sheets, wording
 from pupiltune_analysis.answer import answer, caveats, findings, table_caveats
 from pupiltune_analysis.report import record
-from pupiltune_analysis.report.figures import curves, overlays, search, verdicts
+from pupiltune_analysis.report.figures import classification, curves, overlays, search, verdicts
 from pupiltune_analysis.report.figures.style import Chart, house_style
 from pupiltune_analysis.report.folder import Picture, ReportFolder
 from pupiltune_analysis.report.privacy import anonymous
 from pupiltune_analysis.results import Results
 from pupiltune_analysis.sheet import Sheet, Strong
 from pupiltune_analysis.summary import Summary, TableSummary, summarise
-from pupiltune_analysis.table_sheets import class_sheet, macro_sheet, tests_sheet
+from pupiltune_analysis.table_sheets import (
+    class_sheet,
+    further_sheets,
+    latency_sheet,
+    macro_sheet,
+    tag_sheet,
+    tests_sheet,
+)
 from pupiltune_spaces.places import Place
 
 
@@ -25,8 +32,9 @@ class _TablePart:
     title: str
     findings: list[str]
     caveats: list[str]
-    sheets: dict[str, tuple[Sheet, str]]
-    """Each view that has rows, with the path of its files."""
+    shown: list[tuple[Sheet, str]]
+    """Each with the path of its files."""
+    folded: dict[str, tuple[Sheet, str]]
     pictures: list[Picture]
 
 
@@ -43,6 +51,7 @@ def write_report(results: Results | Summary, folder: Place, *, shareable: bool =
             "Label efficiency": _pictures(curves.label_efficiency(summary), files),
             "The search": _pictures(search.charts(summary), files),
             "Learning curves": _pictures(curves.learning_curves(summary), files),
+            "Generated images": _pictures(classification.generated(summary), files),
             "Test frames": _pictures(overlays.charts(summary), files),
         }
     templates = jinja2.Environment(
@@ -69,16 +78,24 @@ def write_report(results: Results | Summary, folder: Place, *, shareable: bool =
 
 def _table_part(table: TableSummary, files: ReportFolder) -> _TablePart:
     name = table.plan.name
-    views = {
-        "macro": (name, macro_sheet(table)),
-        "classes": (f"{name} classes", class_sheet(table)),
-        "tests": (f"{name} tests", tests_sheet(table)),
-    }
-    sheets = {
-        view: (sheet, files.add_table(stem, sheet)) for view, (stem, sheet) in views.items() if sheet.rows
+    shown = [(name, macro_sheet(table)), *((f"{name} more", sheet) for sheet in further_sheets(table))]
+    folded = {
+        "Per class": (f"{name} classes", class_sheet(table)),
+        "By tag": (f"{name} tags", tag_sheet(table)),
+        "Every test": (f"{name} tests", tests_sheet(table)),
+        "Latency": (f"{name} latency", latency_sheet(table)),
     }
     return _TablePart(
-        name, findings(table), table_caveats(table), sheets, _pictures(verdicts.charts(table), files)
+        name,
+        findings(table),
+        table_caveats(table),
+        [(sheet, files.add_table(stem, sheet)) for stem, sheet in shown if sheet.rows],
+        {
+            title: (sheet, files.add_table(stem, sheet))
+            for title, (stem, sheet) in folded.items()
+            if sheet.rows
+        },
+        _pictures([*verdicts.charts(table), *classification.charts(table)], files),
     )
 
 

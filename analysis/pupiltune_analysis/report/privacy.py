@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 from pupiltune_analysis import wording
 from pupiltune_analysis.results import Results, Row
 from pupiltune_analysis.summary import Summary, TableSummary
+from pupiltune_analysis.tags import Tag
 
 _PATH = re.compile(r"[/\\]|\.(py|pt|pth|ckpt|safetensors|ya?ml|json|csv|txt|png|jpe?g)\b", re.IGNORECASE)
 _PATH_IN_TEXT = re.compile(r"(?<![\w/])(~|\.{1,2}|[A-Za-z]:)?[/\\]\w\S*")
 _WORD = re.compile(r"[\w-]+")
 # The only `data` settings that are known to name nothing.
-_PUBLIC_DATA_KEYS = ("data.task", "data.size", "data.fit", "data.resize", "data.classes")
+_PUBLIC_DATA_KEYS = ("data.task", "data.size", "data.fit", "data.resize", "data.classes", "data.unknown")
 _MODEL_NAMES = ("model.arch", "model.encoder")
 
 
@@ -36,6 +37,7 @@ def anonymous(summary: Summary) -> Summary:
         versions={name: masks.text(version) for name, version in results.versions.items()},
         importance={masks.value("method", method): shares for method, shares in results.importance.items()},
         samples=lambda run: [],
+        generated=lambda run: None,  # they can resemble patients' images
     )
     trials = {trial["run"]: masks.trial(trial) for trial in summary.trials}
     return Summary(public, list(trials.values()), [_table(table, masks, trials) for table in summary.tables])
@@ -74,6 +76,12 @@ class _Masks:
             return f"{name} ({wording.counted(len(value), 'group')})"
         return name
 
+    def tag(self, tag: Tag) -> Tag:
+        """A tag's values can name a site or a surgeon. Only the number of lesions is ours."""
+        if tag.name == "lesions" and tag.value in ("none", "single", "multiple"):
+            return tag
+        return Tag(self.text(tag.name), self.value(f"data.tags.{tag.name}", tag.value))
+
     def _is_private(self, key: str, text: str) -> bool:
         if key in ("data.labeled", "data.unlabeled"):
             return not text.isdigit()
@@ -102,13 +110,15 @@ def _table(table: TableSummary, masks: _Masks, trials: dict[str, dict[str, Any]]
                 update={"label": labels[row.plan.label], "reference": labels.get(plan.reference or "")}
             ),
             trials=[trials[trial["run"]] for trial in row.trials],
+            by_tag={masks.tag(tag): grid for tag, grid in row.by_tag.items()},
+            tag_verdicts={masks.tag(tag): verdict for tag, verdict in row.tag_verdicts.items()},
         )
         for row, plan in zip(table.rows, plans, strict=True)
     ]
     plan = table.plan.model_copy(
         update={"name": masks.text(table.plan.name), "rows": [row.plan for row in rows]}
     )
-    return TableSummary(plan, masks.text(table.split), rows)
+    return TableSummary(plan, masks.text(table.split), rows, table.words)
 
 
 def _row(row: Row, masks: _Masks) -> Row:

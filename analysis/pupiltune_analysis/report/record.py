@@ -22,7 +22,9 @@ def record_sheets(summary: Summary) -> list[Sheet]:
     errors = Counter(trial["error"] for trial in summary.trials if trial["error"])
     sheets = [
         Sheet("Data", ["Split", *_SPLIT_COUNTS.values()], splits),
-        Sheet("Classes", ["Class", "Images that show it"], instances),
+        Sheet(
+            "Classes", ["Class", "Boxes" if results.task == "detection" else "Images that show it"], instances
+        ),
         _labels_used(summary),
         _runs(summary.trials),
         Sheet(

@@ -14,7 +14,7 @@ Scores: TypeAlias = str | Place | pa.Table
 
 
 def compare(a: Scores, b: Scores, *, split: str | None = None, per_volume: bool | None = None) -> Comparison:
-    """Tests a − b in macro Dice. Each is a run's folder, a score file, or an Arrow table of scores.
+    """Tests a − b in macro Dice, mAP or AUC. Each is a run's folder, a score file, or an Arrow table of scores.
 
     Dice is pooled per volume where both sides name volumes, unless `per_volume` says otherwise.
     """

@@ -95,9 +95,9 @@ def _hand_over(plan: SearchPlan) -> list[str]:
     score, winner = best_runs[method]
     winner.job.config.write(out / "best.yaml")
     write_bytes(out / "weights.safetensors", winner.job.folder.weights_file.read_bytes())
-    plan.record.winner = winner.entry.run
+    plan.record.winner, title = winner.entry.run, HEADLINES[plan.record.task].title
     return [
         f"Chosen on validation: {method}, {describe(winner.entry.values)}",
-        f"Its best run (seed {winner.entry.seed}, validation {HEADLINES[plan.record.task].title} {score:.4f}) is {winner.job.folder.path}",
+        f"Its best run (seed {winner.entry.seed}, validation {title} {score:.4f}) is {winner.job.folder.path}",
         f"Train it again with: pupiltune train {out / 'best.yaml'} --out DIR",
     ]

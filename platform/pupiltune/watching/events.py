@@ -12,8 +12,9 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from pupiltune.watching.view import RunView
-from pupiltune_analysis.report.figures.overlays import overlay
+from pupiltune_analysis.report.figures.overlays import pictures
 from pupiltune_analysis.results import Sample
+from pupiltune_trainables.run_folder import RunRecord
 
 
 class EventFiles:
@@ -54,15 +55,15 @@ def _events(run: RunView, written: Mapping[str, int]) -> Iterator[Event]:
             scalars({f"validation/{run.record.headline.key}": at.score, "validation/training loss": at.loss}),
         )
     if run.record.history and written.get(_tag("best"), -1) < (step := run.record.history[-1].step):
-        yield event(step, [_picture(sample, len(run.record.classes)) for sample in run.folder.preview()])
+        yield event(step, [_picture(sample, run.record) for sample in run.folder.preview()])
 
 
 def _tag(rank: str) -> str:
     return f"label and prediction/{rank} frame"
 
 
-def _picture(sample: Sample, classes: int) -> Summary.Value:
-    pair = np.hstack([overlay(sample.image, mask, classes) for mask in (sample.label, sample.prediction)])
+def _picture(sample: Sample, record: RunRecord) -> Summary.Value:
+    pair = np.hstack(pictures(sample, record.classes, record.task))
     encoded = cv2.imencode(".jpg", pair[..., ::-1])[1].tobytes()
     image = Summary.Image(height=pair.shape[0], width=pair.shape[1], encoded_image_string=encoded)
     return Summary.Value(tag=_tag(sample.rank), image=image)

@@ -1,12 +1,12 @@
 """A contact sheet: frames as the network gets them, with their labels laid over."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps, get_data_path
-from PIL import Image, ImageDraw, ImageFont
+from matplotlib import colormaps
+from PIL import Image, ImageDraw
 
+from pupiltune_analysis.drawing import draw_boxes
 from pupiltune_spaces.files import replacing
 from pupiltune_trainables.data.dataset import IGNORE, Dataset
 from pupiltune_trainables.data.index import SPLIT_CODES
@@ -61,20 +61,6 @@ def _tile(dataset: Dataset, row: int, size: tuple[int, int], colours: np.ndarray
             boxes, ids = np.array([[0, 0, *size]]), dataset.class_ids(rows)
         draw_boxes(tile, boxes, [dataset.classes[number] for number in ids], colours[ids + 1])
     return tile
-
-
-def draw_boxes(image: Image.Image, boxes: np.ndarray, names: list[str], colours: np.ndarray) -> None:
-    pen, unit = ImageDraw.Draw(image), max(1, round(max(image.size) / 400))
-    for (left, top, right, bottom), name, colour in zip(boxes.tolist(), names, colours.tolist(), strict=True):
-        pen.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), None, tuple(colour), unit + 1)
-        place, font = (left + unit + 2, top + unit), _font(8 + 3 * unit)
-        pen.text(place, name, "white", font, stroke_width=1, stroke_fill="black")
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's own, which has more letters than Pillow's."""
-    return ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
 
 
 def _examples(dataset: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pupiltune_analysis.classification import decided, score_image
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from pupiltune_analysis.classification import decided, score_image
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.layers import IGNORE
 from pupiltune_trainables.data.views import Placement

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from pupiltune_analysis.detection import score_image
 from torch import Tensor, nn
 from torchvision.ops import nms
 
+from pupiltune_analysis.detection import score_image
 from pupiltune_trainables.box_batches import PADDING, UNSURE, areas, padded, relabeled
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.views import Placement

@@ -1,4 +1,4 @@
-"""Dice against training steps, and against the number of frames."""
+"""The score against training steps, and against the number of frames."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from pupiltune_analysis import wording
-from pupiltune_analysis.grid import MACRO
 from pupiltune_analysis.report.figures.style import WIDTH, Chart, colour, panels, short
 from pupiltune_analysis.summary import RowSummary, Summary, TableSummary, Trial
 
@@ -20,30 +19,31 @@ _COUNTS = {"labeled": "Labelled frames", "unlabeled": "Unlabelled frames"}
 
 
 def learning_curves(summary: Summary) -> Iterator[Chart]:
-    """The first table's Dice and loss, then the Dice of each further table that adds runs."""
+    """The first table's score and loss, then the score of each further table that adds runs."""
     tables = list(islice(_trained_rows(summary), _MOST_TABLES))
     spread = "Lines are means over a setting's runs, and bands their range."
+    title = f"Validation {summary.headline.title}"
     if not tables:
         return
     (name, rows), *others = tables
-    figure, (dice, loss) = panels(2, columns=2, height=2.9)
-    _draw_curves(dice, rows, "val_dice", "Validation Dice")
+    figure, (score, loss) = panels(2, columns=2, height=2.9)
+    _draw_curves(score, rows, summary.headline.column, title)
     _draw_curves(loss, rows, "loss", "Training loss")
     _add_legend(loss, rows)
     yield Chart("learning curves", f"{name}. {spread}", figure)
     if others:
         figure, axes = panels(len(others), columns=2, height=2.5, width=min(7 * len(others), WIDTH))
         for panel, (name, rows) in zip(axes, others, strict=True):
-            _draw_curves(panel, rows, "val_dice", short(name))
+            _draw_curves(panel, rows, summary.headline.column, short(name))
             _add_legend(panel, rows)
-        yield Chart("learning curves of further tables", f"Validation Dice. {spread}", figure)
+        yield Chart("learning curves of further tables", f"{title}. {spread}", figure)
 
 
 def _trained_rows(summary: Summary) -> Iterator[tuple[str, list[RowSummary]]]:
     shown: set[str] = set()
     for table in summary.tables:
         started = [row for row in table.rows if any(trial["history"] for trial in row.trials)]
-        rows = sorted(started, key=lambda row: -row.dice)[:_MOST_CURVES]
+        rows = sorted(started, key=lambda row: -row.score)[:_MOST_CURVES]
         runs = {trial["run"] for row in rows for trial in row.trials}
         if not runs <= shown:
             shown |= runs
@@ -107,13 +107,15 @@ def _efficiency_chart(
     figure, (axes,) = panels(1, columns=1, height=3.3, width=8)
     legend: dict[str, Any] = {}
     for index, (name, points) in enumerate(series.items()):
-        seeds = [row.grid.by_seed("dice", MACRO) for _, row in points if row.grid]
+        seeds = [row.grid.headline for _, row in points if row.grid]
         style: dict[str, Any] = {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)]}
         counts, deviations = (
             [x for x, _ in points],
-            [dice.std(ddof=1) if len(dice) > 1 else 0 for dice in seeds],
+            [score.std(ddof=1) if len(score) > 1 else 0 for score in seeds],
         )
-        legend[name] = axes.errorbar(counts, [dice.mean() for dice in seeds], deviations, capsize=3, **style)
+        legend[name] = axes.errorbar(
+            counts, [score.mean() for score in seeds], deviations, capsize=3, **style
+        )
         if published := [(x, row.plan.published) for x, row in points if row.plan.published is not None]:
             lines = axes.plot(*zip(*published, strict=True), ":", markerfacecolor="white", **style)
             legend[f"{name}, as published"] = lines[0]
@@ -122,7 +124,7 @@ def _efficiency_chart(
         axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set(title="Macro Dice", xlabel=title)
+    axes.set(title=table.words.heading, xlabel=title)
     axes.legend(
         legend.values(), [short(name, 36) for name in legend], loc="upper left", bbox_to_anchor=(1, 1)
     )

@@ -20,13 +20,16 @@ _TRIALS_TO_TRUST = 30
 
 def charts(summary: Summary) -> Iterator[Chart]:
     searches: dict[str, list[Trial]] = {}
+    title = summary.headline.title
     for trial in summary.trials:
         if trial["stage"] == "search" and trial["status"] in _MARKS and trial["number"] is not None:
-            searches.setdefault(trial["method"], []).append(trial)
+            searches.setdefault(trial["method"], []).append(trial | {"score": trial[summary.headline.column]})
     if not searches:
         return
     importance = {method: shares for method, shares in summary.results.importance.items() if shares}
-    yield _history(searches, "" if importance else " The trials are too few to rank settings by importance.")
+    yield _history(
+        searches, title, "" if importance else " The trials are too few to rank settings by importance."
+    )
     if importance:
         yield _importance(importance, min(len(searches.get(method, [])) for method in importance))
     for method, trials in searches.items():
@@ -36,19 +39,17 @@ def charts(summary: Summary) -> Iterator[Chart]:
             if "." in key and len({str(t[key]) for t in trials if t[key] is not None}) > 1
         ]
         if keys:
-            yield _slices(method, trials, keys)
+            yield _slices(method, trials, keys, title)
 
 
-def _history(searches: dict[str, list[Trial]], remark: str) -> Chart:
+def _history(searches: dict[str, list[Trial]], title: str, remark: str) -> Chart:
     figure, axes = panels(len(searches), columns=2, height=3, sharey=True)
     for panel, (method, trials) in zip(axes, searches.items(), strict=True):
         _draw_trials(panel, trials, lambda trial: trial["number"])
-        done = sorted(
-            (t["number"], t["val_dice"]) for t in trials if t["status"] == "complete" and _scored(t)
-        )
+        done = sorted((t["number"], t["score"]) for t in trials if t["status"] == "complete" and _scored(t))
         if done:
-            numbers, dice = zip(*done, strict=True)
-            best, last = np.maximum.accumulate(dice), max(trial["number"] for trial in trials)
+            numbers, scores = zip(*done, strict=True)
+            best, last = np.maximum.accumulate(scores), max(trial["number"] for trial in trials)
             panel.step(
                 [*numbers, last],
                 [*best, best[-1]],
@@ -59,10 +60,10 @@ def _history(searches: dict[str, list[Trial]], remark: str) -> Chart:
             )
         panel.set(title=short(method), xlabel="Trial")
         panel.locator_params("x", integer=True)
-    axes[0].set_ylabel("Validation Dice")
+    axes[0].set_ylabel(f"Validation {title}")
     legend = {str(line.get_label()): line for panel in axes for line in panel.get_lines()}
     axes[-1].legend(legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1))
-    caption = "Search history. A trial that was stopped early shows the Dice that it had reached by then."
+    caption = "Search history. A trial that was stopped early shows the score that it had reached by then."
     return Chart("search history", caption + remark, figure)
 
 
@@ -83,7 +84,7 @@ def _importance(importance: Mapping[str, Mapping[str, float]], trials: int) -> C
     return Chart("search importance", caption, figure)
 
 
-def _slices(method: str, trials: list[Trial], keys: list[str]) -> Chart:
+def _slices(method: str, trials: list[Trial], keys: list[str], title: str) -> Chart:
     columns = 4 if len(keys) in (4, 7, 8) else 5 if len(keys) > 6 else 3
     figure, axes = panels(
         len(keys), columns=columns, height=2.1, width=min(1 + 3 * len(keys), 10), sharey=True
@@ -91,8 +92,10 @@ def _slices(method: str, trials: list[Trial], keys: list[str]) -> Chart:
     for panel, key in zip(axes, keys, strict=True):
         _draw_slice(panel, [trial for trial in trials if trial[key] is not None], key)
     for panel in axes[::columns]:
-        panel.set_ylabel("Validation Dice")
-    caption = f"{method}: validation Dice along each setting. Rings were stopped early, and crosses failed."
+        panel.set_ylabel(f"Validation {title}")
+    caption = (
+        f"{method}: validation {title} along each setting. Rings were stopped early, and crosses failed."
+    )
     return Chart(f"search slices {method}", caption, figure)
 
 
@@ -122,11 +125,11 @@ def _draw_trials(axes: Axes, trials: list[Trial], position: Callable[[Trial], fl
         chosen = [t for t in trials if t["status"] == status and (status == "failed" or _scored(t))]
         if chosen:
             x = list(map(position, chosen))
-            # A failed trial has no Dice, so its mark sits on the axis.
-            y = [0.03 if status == "failed" else trial["val_dice"] for trial in chosen]
+            # A failed trial has no score, so its mark sits on the axis.
+            y = [0.03 if status == "failed" else trial["score"] for trial in chosen]
             place = axes.get_xaxis_transform() if status == "failed" else axes.transData
             axes.plot(x, y, linestyle="", markersize=size, transform=place, **style)
 
 
 def _scored(trial: Trial) -> bool:
-    return trial["val_dice"] is not None and bool(np.isfinite(trial["val_dice"]))
+    return trial["score"] is not None and bool(np.isfinite(trial["score"]))

@@ -1,11 +1,10 @@
-"""A table at a glance: each row's Dice, and its difference from its reference."""
+"""A table at a glance: each row's score, and its difference from its reference."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pupiltune_analysis.grid import MACRO
 from pupiltune_analysis.report.figures.style import BLUE, FAINT, GREY, RED, Chart, panels, short
 from pupiltune_analysis.summary import RowSummary, TableSummary
 
@@ -22,8 +21,8 @@ def charts(table: TableSummary) -> Iterator[Chart]:
     axes[0].set_yticks(range(len(rows)), [short(row.plan.label) for row in rows])
     for panel in axes:
         panel.set_ylim(len(rows) - 0.4, -0.6)
-    _draw_dice(axes[0], rows)
-    caption = f"Macro Dice on {table.scored_on}: a dot per seed and a bar at their mean."
+    _draw_scores(axes[0], rows, table.words.heading)
+    caption = f"{table.words.heading} on {table.scored_on}: a dot per seed and a bar at their mean."
     if tested:
         _draw_differences(axes[1], rows)
         caption += (
@@ -34,13 +33,13 @@ def charts(table: TableSummary) -> Iterator[Chart]:
     yield Chart(table.plan.name, caption, figure)
 
 
-def _draw_dice(axes: Axes, rows: list[RowSummary]) -> None:
-    dots = [(dice, y) for y, row in enumerate(rows) if row.grid for dice in row.grid.by_seed("dice", MACRO)]
+def _draw_scores(axes: Axes, rows: list[RowSummary], title: str) -> None:
+    dots = [(score, y) for y, row in enumerate(rows) if row.grid for score in row.grid.headline]
     axes.plot(*zip(*dots, strict=True), "o", color=BLUE, alpha=0.5, markeredgewidth=0, markersize=6)
     axes.plot(
-        [row.dice for row in rows], range(len(rows)), "|", color="black", markersize=13, markeredgewidth=1.8
+        [row.score for row in rows], range(len(rows)), "|", color="black", markersize=13, markeredgewidth=1.8
     )
-    axes.set_title("Macro Dice")
+    axes.set_title(title)
     axes.locator_params("x", nbins=6)
 
 
