@@ -153,7 +153,7 @@ def tests_sheet(table: TableSummary) -> Sheet:
 
 
 def latency_sheet(table: TableSummary) -> Sheet:
-    records = [
+    records: list[dict[str, Any]] = [
         {"setting": row.plan.label, "hardware": "; ".join(sorted({trial["hardware"] for trial in timed}))}
         | {key: float(np.median([trial[key] for trial in timed])) for key in _LATENCIES}
         for row in table.rows

@@ -119,7 +119,7 @@ class Config(Settings):
     format: Literal[1] = 1
     data: DataSettings = Field(default_factory=DataSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
-    method: SerializeAsAny[MethodSettings] = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    method: SerializeAsAny[MethodSettings] = Field(default={}, validate_default=True)
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
     scoring: ScoringSettings = Field(default_factory=ScoringSettings)

@@ -29,9 +29,19 @@ def job_in(
 
 def auxiliary_requests(request: Request) -> list[Request]:
     """The runs that must have ended before this one starts."""
-    known = request.entry.model_dump(include={"seed", "fold"}) | {"stage": "auxiliary", "values": {}}
+    known = request.entry.model_dump(include={"seed", "fold"})
     return [
-        Request(Entry(run=job.folder.path.name, method=job.config.method.name, role=role, **known), job)
+        Request(
+            Entry(
+                run=job.folder.path.name,
+                stage="auxiliary",
+                method=job.config.method.name,
+                values={},
+                role=role,
+                **known,
+            ),
+            job,
+        )
         for role, job in request.job.earlier().items()
     ]
 
