@@ -1,4 +1,4 @@
-"""A detection Mean Teacher and a semi-supervised GAN, as torchvision's and PyTorch's tutorials lead to: fp32 and a DataLoader.
+"""A detection Mean Teacher and a semi-supervised GAN, as the tutorials lead to: fp32 and a DataLoader.
 
 It imports nothing of pupiltune.
 """

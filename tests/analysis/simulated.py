@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from pupiltune_analysis.score_schema import SCHEMA
+from pupiltune_analysis.score_schema import SCHEMAS
 
 PIXELS = 10_000
 
@@ -43,7 +43,7 @@ def scores_of(
         "iou": pa.array(dice / (2 - dice), mask=absent),
         "hd95": pa.array(100 * (1 - dice) ** 2, mask=absent),
     }
-    return pa.table(columns).cast(SCHEMA)
+    return pa.table(columns).cast(SCHEMAS["segmentation"])
 
 
 def differences(

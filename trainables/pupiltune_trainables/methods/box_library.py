@@ -56,12 +56,12 @@ class BoxLibrary:
         corner = random.random((count, 2)) * (1 - sides)
         steps = (end - start) / sides * np.where(self._flips & (random.random((count, 2)) < 0.5), -1, 1)
         shifts = (start + end - 1) - steps * (2 * corner + sides - 1)
-        views, added = (
+        drawn = (
             np.dstack([steps[:, None] * np.eye(2), shifts]),
             np.hstack([corner, corner + sides, classes]),
         )
         own = ranks.own_share(count)
-        views, added = (on_device(array[own].astype(np.float32), like.device) for array in (views, added))
+        views, added = (on_device(array[own].astype(np.float32), like.device) for array in drawn)
         place = Placement(
             views.new_zeros(len(views), 4, dtype=torch.bool), views, (like.shape[2], like.shape[3])
         )

@@ -30,8 +30,8 @@ class Gan(Method):
         torch.manual_seed(int(self.feed.random("generator", 0).integers(2**63)))
         generator = Generator(self.config.data.shape, self.settings.generator_width)
         self.generator = ranks.with_global_batch_norm(
-            generator.to(device, memory_format=torch.channels_last), device
-        )  # type: ignore[call-overload]
+            generator.to(device).to(memory_format=torch.channels_last), device
+        )
         self.realness = nn.Linear(FEATURES, 1).to(device)
         self._generate, self._judge = map(ranks.data_parallel, (self.generator, self.realness))
         for part, scale in [(self.generator, self.settings.generator_lr_scale), (self.realness, 1.0)]:
