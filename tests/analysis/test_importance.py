@@ -15,7 +15,7 @@ def trials_of(count):
 
 def test_the_one_setting_that_matters_comes_first():
     shares = importances(pa.Table.from_pylist(trials_of(60)), [*KEYS, "never.searched"], "val_dice")
-    assert set(shares) == set(KEYS, "val_dice")
+    assert set(shares) == set(KEYS)
     assert next(iter(shares)) == "optim.lr"
     assert shares["optim.lr"] > 0.5
     assert sum(shares.values()) == pytest.approx(1)
@@ -25,7 +25,7 @@ def test_a_short_runs_dice_is_never_held_against_a_full_runs():
     trials = trials_of(40)
     flattered = [t | {"val_dice": t["val_dice"] + 1} if t["status"] == "pruned" else t for t in trials]
     assert importances(pa.Table.from_pylist(flattered), KEYS, "val_dice") == importances(
-        pa.Table.from_pylist(trials), KEYS
+        pa.Table.from_pylist(trials), KEYS, "val_dice"
     )
 
 
