@@ -1,6 +1,7 @@
 """Puts together the settings of a command: defaults, then dataset.yaml, the file, and the overrides."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from pupiltune.console import say
@@ -9,6 +10,7 @@ from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides, read_source, with_base, with_overrides
 from pupiltune_spaces.places import Place, resolved
 from pupiltune_spaces.study import Study
+from pupiltune_spaces.tasks import TaskName
 from pupiltune_spaces.validation import validated
 from pupiltune_trainables.data.dataset import Dataset, open_dataset, with_dataset_yaml
 
@@ -44,6 +46,18 @@ def moved_to(keys: Mapping[str, Any], folder: str | Place) -> dict[str, Any]:
 
 def load_data_settings(data: Mapping[str, Any], overrides: Overrides = ()) -> DataSettings:
     return _completed(with_overrides({"data": dict(data)}, parse_overrides(overrides)), "The settings").data
+
+
+def load_label_settings(labels: Path, task: TaskName, overrides: Overrides) -> DataSettings:
+    """Labels usually lie in DATA/test/labels, below the dataset.yaml that says how they are read."""
+    home = next((up for up in [labels, *labels.parents][:3] if (up / "dataset.yaml").is_file()), labels)
+    own = with_dataset_yaml({"path": str(home), "task": task})
+    keys = {
+        key: value
+        for key, value in own.items()
+        if key in {*READING_KEYS, *FITTING_KEYS, "attribute", "empty"}
+    }
+    return load_data_settings(keys | {"path": str(labels)}, overrides)
 
 
 def _completed(content: dict[str, Any], source: str) -> Study:

@@ -1,15 +1,18 @@
+from pathlib import Path
+
 import pyarrow as pa
 
-from pupiltune.console import console, say
+from pupiltune import outside_scores
+from pupiltune.console import console
 from pupiltune.folders import check_score_file
-from pupiltune.inputs import READING_KEYS, load_data_settings
-from pupiltune_analysis.scores import score_table, write_scores
-from pupiltune_analysis.segmentation import score_image
+from pupiltune.inputs import load_label_settings
+from pupiltune_analysis.scores import write_scores
 from pupiltune_analysis.terminal import print_scores
+from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides
 from pupiltune_spaces.places import Place, locate
-from pupiltune_trainables.data.dataset import with_dataset_yaml
-from pupiltune_trainables.data.mask_folders import MaskFolders
+from pupiltune_spaces.tasks import TaskName
+from pupiltune_trainables.data.formats import images
 from pupiltune_trainables.data.mirror import local_folder
 
 
@@ -18,27 +21,39 @@ def score(
     labels: str | Place,
     *,
     out: str | Place | None = None,
+    names: str | None = None,
     overrides: Overrides = (),
 ) -> pa.Table:
-    """Scores a folder of predicted masks against the labels of the same names."""
+    """Scores any tool's masks, boxes or class probabilities against labels.
+
+    `names` gives a detector's class numbers, as in `0=iris,1=pupil`, where the labels do not.
+    """
     check_score_file(out)
-    folder = local_folder(locate(labels))
-    # Labels usually lie in DATA/test/labels, below the dataset.yaml that names their classes.
-    home = next((up for up in [folder, *folder.parents][:3] if (up / "dataset.yaml").is_file()), folder)
-    keys = {
-        key: value for key, value in with_dataset_yaml({"path": str(home)}).items() if key in READING_KEYS
-    }
-    settings = load_data_settings(keys | {"path": str(folder)}, overrides)
-    masks = MaskFolders(local_folder(locate(predictions)), settings)
-    say(*masks.notes)
-    scores = score_table(
-        [
-            {"split": "test", "seed": None} | names | row
-            for names, prediction, label in masks
-            for row in score_image(prediction, label, masks.classes)
-        ]
-    )
+    predicted = local_folder(locate(predictions))
+    if not predicted.exists():
+        raise InputError(f"{predictions} is not a folder or file that exists. Check the path.")
+    if out and locate(out) in (locate(predictions), locate(labels)):
+        raise InputError(f"--out {out} is an input, and would be overwritten. Choose another name.")
+    settings = load_label_settings(local_folder(locate(labels)), _task_of(predicted), overrides)
+    if names and settings.task != "detection":
+        raise InputError(
+            f"--names is for a detector's class numbers, and not for {settings.task}. Leave it out."
+        )
+    if settings.task == "detection":
+        scores = outside_scores.of_boxes(predicted, settings, names)
+    elif settings.task == "classification":
+        scores = outside_scores.of_probabilities(predicted, settings)
+    else:
+        scores = outside_scores.of_masks(predicted, settings)
     print_scores(scores, per_volume=bool(settings.volume), console=console)
     if out:
         write_scores(scores, locate(out))
     return scores
+
+
+def _task_of(predictions: Path) -> TaskName:
+    if predictions.is_file():
+        return "detection" if predictions.suffix.lower() == ".json" else "classification"
+    has_masks = any(file.suffix.lower() in images.ENDINGS for file in predictions.iterdir())
+    is_yolo = any(predictions.glob("labels/*.txt")) or (not has_masks and any(predictions.glob("*.txt")))
+    return "detection" if is_yolo else "segmentation"

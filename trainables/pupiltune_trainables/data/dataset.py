@@ -34,7 +34,12 @@ def open_dataset(settings: DataSettings, *, progress: bool = False) -> "Dataset"
         raise InputError("No data folder is set. Give one with --data, or as data.path.")
     findings = Findings()
     scans = [scan(source, settings, findings) for source in settings.all_sources]
-    shards = plan(scans, settings)
+    return open_scans(scans, plan(scans, settings), settings, findings, progress=progress)
+
+
+def open_scans(
+    scans: list[Scan], shards: list[Shard], settings: DataSettings, findings: Findings, *, progress: bool
+) -> "Dataset":
     try:
         folder = pack_folder() / index.key(scans, shards, settings, findings)
         pack_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # patients' images

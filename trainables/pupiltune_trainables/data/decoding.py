@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -13,7 +14,7 @@ from pupiltune_spaces.data import Crop
 from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.findings import Problem
 from pupiltune_trainables.data.fitting import THUMBNAIL, Fitting, cropped
-from pupiltune_trainables.data.formats import images, video
+from pupiltune_trainables.data.formats import folders, images, video
 from pupiltune_trainables.data.formats.reading import reading
 from pupiltune_trainables.data.items import Item
 from pupiltune_trainables.data.layers import Canvas
@@ -34,7 +35,17 @@ RECORD = pa.schema(
         "detail": pa.string(),
     }
 )
+UNSIZED = (1 << 16, 1 << 16)  # stands for the size of an image that is absent, and whose label gives none
 Decoded = tuple[np.ndarray, dict[str, Any]]
+
+
+def content_hash(content: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(content)
+
+
+def _content(item: Item) -> bytes:
+    with reading(item.path, "images"):
+        return limits.read_bytes(item.path)
 
 
 @dataclass(frozen=True)
@@ -47,18 +58,13 @@ class Decoder:
     attribute: str | None
     video_seconds: float
     task: str
+    pixels: bool  # false where only the labels are wanted
 
     def still(self, item: Item) -> Decoded:
         try:
-            with reading(item.path, "images"):
-                content = limits.read_bytes(item.path)
-            whole = self.crop or item.half or self.fitting.nearest
-            picture = images.decode(content, item.path, None if whole else max(*self.fitting.shape, 256))
-            canvas = self._canvas(item, picture.height, picture.width)
-            pixels, record = self._fit(picture.pixels, canvas, item.half)
+            canvas, (pixels, record) = self._picture(item) if self.pixels else self._blank(item)
         except Problem as problem:
             return self._failed(problem)
-        record["content"] = xxhash.xxh3_64_intdigest(content)
         try:
             if item.label:
                 layers = item.label.read(item.label, canvas)
@@ -77,6 +83,29 @@ class Decoder:
                 yield pixels, record | {"content": content, "time": time, "sharpness": sharpness}
         except Problem as problem:
             yield self._failed(problem)
+
+    def _picture(self, item: Item) -> tuple[Canvas, Decoded]:
+        content = _content(item)
+        whole = self.crop or item.half or self.fitting.nearest
+        picture = images.decode(content, item.path, None if whole else max(*self.fitting.shape, 256))
+        canvas = self._canvas(item, picture.height, picture.width)
+        pixels, record = self._fit(picture.pixels, canvas, item.half)
+        return canvas, (pixels, record | {"content": content_hash(content)})
+
+    def _blank(self, item: Item) -> tuple[Canvas, Decoded]:
+        size = folders.size_in(item.label) if item.label else None
+        if not size and self.task == "detection" and Path(item.path).is_file():
+            size = images.decode(_content(item), item.path, at_least=1)[1:]
+        canvas = self._canvas(item, *(size or UNSIZED))
+        height, width = (part.stop - part.start for part in canvas.kept)
+        record = {
+            "content": 0,
+            "height": height,
+            "width": width,
+            "thumbnail": bytes(THUMBNAIL**2),
+            "colour": bytes(3),
+        }
+        return canvas, (np.zeros((*self.fitting.shape, 3), np.uint8), record)
 
     def _canvas(self, item: Item, height: int, width: int) -> Canvas:
         rows, columns = cropped(self.crop, height, width, item.path)

@@ -11,6 +11,7 @@ import xxhash
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import replacing, write_text
 from pupiltune_trainables.data import copies, groups, labeling, leaks, naming, splits, summary
+from pupiltune_trainables.data.census import distinct, fold
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.frames import PackedFrames
 from pupiltune_trainables.data.items import KEPT_OUT, SPLITS, TEST, Frame
@@ -122,6 +123,9 @@ def build(
         digest.update(layout[column].tobytes())
     described = summary.describe(frames, layout, amounts, names, scans, ties, settings, findings)
     described |= {"dropped": packed.dropped, "held_out_without_pool": unmatched, "notes": findings.notes}
+    described["titles"] = sorted(
+        distinct(title for census in packed.censuses for title in census.titles), key=fold
+    )
     write_arrow(folder / "frames.arrow", table)
     with replacing(folder / "layout.npy") as scratch:
         np.save(scratch, layout)

@@ -54,7 +54,8 @@ class Shard:
     def key(self) -> str:
         key = xxhash.xxh3_128(repr((VERSION, self.decoder)).encode())
         for item in self.items:
-            key.update(os.fsencode(_stamp(item.path) + (_stamp(item.label.path) if item.label else "")))
+            image = _stamp(item.path) if self.decoder.pixels or Path(item.path).exists() else item.path
+            key.update(os.fsencode(image + (_stamp(item.label.path) if item.label else "")))
             key.update(repr((item.half, item.label and item.label.titles)).encode())
         return key.hexdigest()
 
@@ -95,13 +96,21 @@ def _stamp(path: str) -> str:
     return f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0{status.st_ctime_ns}\0"
 
 
-def plan(scans: list[Scan], settings: DataSettings) -> list[Shard]:
-    fitting = Fitting(settings.shape, settings.fit == "pad", settings.resize == "nearest")
+def plan(scans: list[Scan], settings: DataSettings, *, pixels: bool = True) -> list[Shard]:
+    fitting = Fitting(
+        settings.shape if pixels else (1, 1), settings.fit == "pad", settings.resize == "nearest"
+    )
     shards = []
     for number, found in enumerate(scans):
         source = found.source
         decoder = Decoder(
-            fitting, source.crop, source.threshold, source.attribute, settings.video_seconds, settings.task
+            fitting,
+            source.crop,
+            source.threshold,
+            source.attribute,
+            settings.video_seconds,
+            settings.task,
+            pixels,
         )
         labeled = _batches(item for item in found.items if item.label)
         unlabeled = _batches(item for item in found.items if not item.label and not item.video)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pupiltune_spaces.data import DataSettings, Source
 from pupiltune_spaces.errors import InputError
+from pupiltune_spaces.places import Place
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.annotations import AnnotationFiles
 from pupiltune_trainables.data.findings import Findings, count, some
@@ -15,8 +16,6 @@ from pupiltune_trainables.data.formats import class_labels, folders, manifest, s
 from pupiltune_trainables.data.items import POOL, Item, ending, stem
 from pupiltune_trainables.data.mirror import local_folder
 from pupiltune_trainables.data.tree import Tree
-
-_PAPERWORK = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|dataset\.yaml|meta\.json|key_id_map\.json)$")
 
 
 @dataclass
@@ -28,22 +27,20 @@ class Scan:
     task: TaskName = "segmentation"
 
 
-def scan(source: Source, settings: DataSettings, findings: Findings) -> Scan:
+def scan(source: Source, settings: DataSettings, findings: Findings, tree: Tree | None = None) -> Scan:
     assert source.path is not None
-    root, task = local_folder(source.path), settings.task
-    if not root.is_dir():
-        raise InputError(f"The data folder {source.path} is not a folder that exists. Check the path.")
-    tree = Tree(root, findings)
+    tree = tree or _tree(source.path, findings)
+    root, task = Path(tree.root), settings.task
     items, labels, others = folders.sort_files(tree, source.label_folder, task)
     paired, orphans = folders.pair(items, labels, source.label_folder)
     reader = AnnotationFiles(tree, source, items, task, findings)
     if source.split == POOL:  # its labels would not be used, so nothing in them is a problem
         others = [file for file in others if ending(file) != ".json"]
-    unread = [file for file in others if not _PAPERWORK.search(file) and not reader.read(file)]
+    unread = [file for file in others if not folders.PAPERWORK.search(file) and not reader.read(file)]
     # ann/train.json looks like the label of train.png until it is read.
     orphans = [file for file in orphans if ending(stem(file)) or not reader.read(file)]
     loose = [file for file in orphans if _is_loose_text(file, source)]
-    unread += [file for file in loose if not _PAPERWORK.search(file)]
+    unread += loose
     absent = [tree.path(file) for file in sorted({*orphans} - {*loose})]
     doubts = folders.choose_labels(tree, items, paired, reader.labels, task, findings)
     folders.split_by_names(items.values(), findings)
@@ -85,6 +82,12 @@ def scan(source: Source, settings: DataSettings, findings: Findings) -> Scan:
         rule = "A data folder must hold images or videos, as in train/images and train/labels."
         findings.problem(rule, f"{root} has none that can be used")
     return Scan(source, source.name or root.name, sorted(kept, key=lambda item: item.file), titles, task)
+
+
+def _tree(path: Place, findings: Findings) -> Tree:
+    if not (root := local_folder(path)).is_dir():
+        raise InputError(f"The data folder {path} is not a folder that exists. Check the path.")
+    return Tree(root, findings)
 
 
 def _is_loose_text(file: str, source: Source) -> bool:

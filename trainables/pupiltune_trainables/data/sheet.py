@@ -16,7 +16,7 @@ COLUMNS, TILE, CAPTION = 6, 256, 16
 
 def write_sheet(dataset: Dataset, path: Path) -> None:
     """A row for each source and split, and one for its unlabelled frames."""
-    layout, colours = dataset.layout, _colours()
+    layout, colours = dataset.layout, class_colours()
     lines = [
         _examples(dataset, rows)
         for source in np.unique(layout["source"])
@@ -74,7 +74,7 @@ def _examples(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     return rows[sorted(list(dict.fromkeys([*chosen, *spread[::-1]]))[:COLUMNS])]
 
 
-def _colours() -> np.ndarray:
+def class_colours() -> np.ndarray:
     vivid = colormaps["hsv"](np.arange(256) * 0.381966 % 1, bytes=True)[:, :3]  # golden steps keep hues apart
     vivid[IGNORE] = 128
     return vivid

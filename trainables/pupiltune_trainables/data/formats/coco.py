@@ -72,6 +72,11 @@ def read_boxes(label: Label, canvas: Canvas) -> list[Layer]:
         return [canvas.box_layer(title, _corners(shape, canvas, label.path)) for title, shape in drawn]
 
 
+def size(label: Label) -> tuple[int, int] | None:
+    height, width, _ = label.entry
+    return (int(height), int(width)) if height and width else None
+
+
 def _drawn(label: Label, canvas: Canvas) -> list[tuple[str, Any]]:
     height, width, drawn = label.entry
     canvas.check_size(int(height or canvas.height), int(width or canvas.width), label.path)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.findings import Findings, Problem, count, some
-from pupiltune_trainables.data.formats import images, masks, nifti, supervisely, video, voc, yolo
+from pupiltune_trainables.data.formats import coco, images, masks, nifti, supervisely, video, voc, yolo
+from pupiltune_trainables.data.formats.reading import reading
 from pupiltune_trainables.data.items import POOL, TEST, TRAIN, VAL, Item, Label, ending, stem
 from pupiltune_trainables.data.tree import Tree
 
@@ -18,6 +19,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing", "holdout", "heldout"], TEST),
     **dict.fromkeys(["unlabeled", "unlabelled", "unannotated", "pool"], POOL),
 }
+PAPERWORK = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|dataset\.yaml|meta\.json|key_id_map\.json)$")
 _IMAGE_WORDS = re.compile(r"(jpeg)?images?|imgs?|frames|photos|videos")
 _LABEL_WORDS = re.compile(
     r"(label|mask|ann|annot|annotation|seg|segmentation|gt|truth|groundtruth)s?|ground|segmentationclass"
@@ -129,6 +131,13 @@ def label_for(path: str, task: TaskName = "segmentation") -> Label:
     return Label(path, nifti.read if ending(path) in nifti.ENDINGS else masks.read)
 
 
+def size_in(label: Label) -> tuple[int, int] | None:
+    """The image's height and width, in the formats that give them."""
+    tell = {coco.read_boxes: coco.size, voc.read_boxes: voc.size, supervisely.read_boxes: supervisely.size}
+    with reading(label.path, "annotations"):
+        return tell[label.read](label) if label.read in tell else None
+
+
 def sort_files(
     tree: Tree, label_folder: str | None, task: TaskName
 ) -> tuple[dict[str, Item], list[str], list[str]]:
@@ -146,7 +155,7 @@ def sort_files(
         else:
             is_label = kind in nifti.ENDINGS
         if task == "detection" and kind in (".xml", ".txt"):
-            is_label = not yolo.may_name_classes(file) and not split_of_list(file)
+            is_label = not (yolo.may_name_classes(file) or split_of_list(file) or _is_about_the_data(file))
         if is_label and task != "classification":
             usable = task == "segmentation" or kind in _BOX_READERS
             (labels if usable and label_folder in (None, *folder.split("/")) else others).append(file)
@@ -155,6 +164,10 @@ def sort_files(
         else:
             others.append(file)
     return items, labels, others
+
+
+def _is_about_the_data(file: str) -> bool:
+    return bool(PAPERWORK.search(file)) or "imagesets" in file.lower().split("/")
 
 
 def without_mask_word(name: str) -> str:

@@ -28,6 +28,11 @@ def read_boxes(label: Label, canvas: Canvas) -> list[Layer]:
         ]
 
 
+def size(label: Label) -> tuple[int, int]:
+    given = read_json(label.path)["size"]
+    return int(given["height"]), int(given["width"])
+
+
 def _drawn(label: Label, canvas: Canvas) -> Iterator[tuple[str, np.ndarray | None]]:
     content = read_json(label.path)
     canvas.check_size(int(content["size"]["height"]), int(content["size"]["width"]), label.path)

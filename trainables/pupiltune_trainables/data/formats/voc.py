@@ -20,12 +20,16 @@ def read_boxes(label: Label, canvas: Canvas) -> list[Layer]:
     """Corners are taken as written: today's tools do not count from 1, as the challenge did."""
     with reading(label.path, KIND):
         root = _parse(label.path)
-        if size := _size(root):
-            canvas.check_size(*size, label.path)
+        if given := _size(root):
+            canvas.check_size(*given, label.path)
         return [
             canvas.box_layer(_text(shape, "name"), [_text(shape, f"bndbox/{key}") for key in _CORNERS])
             for shape in root.findall("object")
         ]
+
+
+def size(label: Label) -> tuple[int, int] | None:
+    return _size(_parse(label.path))
 
 
 def _parse(path: str) -> ElementTree.Element:

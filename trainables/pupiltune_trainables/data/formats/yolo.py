@@ -14,7 +14,7 @@ from pupiltune_trainables.data.layers import Canvas, Layer
 from pupiltune_trainables.data.tree import Tree
 
 KIND = "YOLO text"
-_NAME_LISTS = {"classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels"}
+NAME_LISTS = {"classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels"}
 _FURTHEST = 2  # a share beyond this was meant as pixels
 
 
@@ -55,7 +55,7 @@ def boxes(
 
 
 def may_name_classes(file: str) -> bool:
-    return ending(file) in (".yaml", ".yml", ".names") or file.rpartition("/")[2].lower() in _NAME_LISTS
+    return ending(file) in (".yaml", ".yml", ".names") or file.rpartition("/")[2].lower() in NAME_LISTS
 
 
 def class_names(tree: Tree, findings: Findings) -> dict[str, tuple[str, ...]]:

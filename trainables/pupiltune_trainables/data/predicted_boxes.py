@@ -1,0 +1,226 @@
+"""Another detector's boxes, as COCO results or as YOLO text with confidences."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pupiltune_spaces.data import MOST_CLASSES
+from pupiltune_spaces.errors import InputError
+from pupiltune_trainables.data import titles
+from pupiltune_trainables.data.census import distinct, fold
+from pupiltune_trainables.data.findings import Findings, Problem, count, some
+from pupiltune_trainables.data.formats import coco, shapes, yolo
+from pupiltune_trainables.data.formats.reading import read_json, reading
+from pupiltune_trainables.data.items import ending
+from pupiltune_trainables.data.references import References
+from pupiltune_trainables.data.tree import Tree
+
+_KIND = "COCO results"
+_NAME_THEM = "Name the detector's classes: --names 0=iris,1=pupil."
+Numbering = dict[str, str]  # the title of each class number
+
+
+class Found(NamedTuple):
+    title: str
+    corners: np.ndarray  # in the whole image's pixels
+    confidence: float
+
+
+def read(
+    path: Path, references: References, names: Numbering | None, findings: Findings
+) -> dict[int, list[Found]]:
+    """By row of the references. `names` are the detector's, if the user has given them."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    found: dict[int, list[Found]] = defaultdict(list)
+    with findings.collecting():
+        for row, boxes in (_from_yolo if path.is_dir() else _from_coco)(path, references, names, findings):
+            found[row] += boxes
+    findings.raise_problems(str(path))
+    return found
+
+
+def numbering(text: str) -> Numbering:
+    """From `iris,pupil` or `1=iris,2=pupil`."""
+    pairs = [[part.strip() for part in pair.split("=", 1)] for pair in text.split(",")]
+    names = {pair[0] if len(pair) == 2 else str(at): pair[-1] for at, pair in enumerate(pairs)}
+    if len(names) < len(pairs) or not all(number.isdecimal() and name for number, name in names.items()):
+        raise InputError(f"--names {text} must give each class number one name, as in 0=iris,1=pupil.")
+    return names
+
+
+def classes_for(
+    found: Iterable[Found], references: References, findings: Findings
+) -> tuple[list[str], titles.Ids]:
+    """The labels' classes with any declared one that only the predictions show, and the id of each title."""
+    settings, classes = references.settings, references.dataset.classes
+    unknown = set(map(fold, settings.unknown or []))
+    named = {
+        title: titles.UNKNOWN if fold(name) in unknown else name
+        for title in dict.fromkeys(box.title for box in found)
+        if (name := titles.class_of(title, settings, settings.task))
+    }
+    extra = distinct(name for name in named.values() if fold(name) not in map(fold, classes))
+    allowed = {titles.UNKNOWN, *map(fold, [] if settings.classes else references.scan.titles)}
+    for name in (name for name in extra if fold(name) not in allowed and not name.isdecimal()):
+        rule = f"A predicted class must be one of the labels' ({some(classes, 12)}). Use data.mapping or data.classes."
+        findings.problem(rule, f"{name} is predicted")
+    classes = sorted([*classes, *extra], key=lambda name: fold(name) == titles.UNKNOWN)
+    return classes, {title: list(map(fold, classes)).index(fold(name)) for title, name in named.items()}
+
+
+def arrays(found: list[Found], ids: titles.Ids, references: References, row: int) -> tuple[np.ndarray, ...]:
+    """Corners in the label's own pixels, class ids and confidences."""
+    kept = [box for box in found if box.title in ids]
+    corners = np.array([box.corners for box in kept], float).reshape(-1, 4)
+    inside = np.ones(len(kept), bool)
+    if crop := references.settings.crop:
+        sides = references.dataset.layout[["width", "height"]][row].tolist()
+        corners = (corners - [crop.left, crop.top] * 2).clip(0, sides * 2)
+        inside = (corners[:, 2:] > corners[:, :2]).all(1)
+    numbers, confidences = np.array([ids[b.title] for b in kept], int), np.array([b.confidence for b in kept])
+    return corners[inside], numbers[inside], confidences[inside]
+
+
+def _from_yolo(
+    folder: Path, references: References, names: Numbering | None, findings: Findings
+) -> Iterator[tuple[int, list[Found]]]:
+    tree = Tree(folder, findings)
+    files = [file for file in tree.files if ending(file) == ".txt" and not yolo.may_name_classes(file)]
+    if not files:
+        raise Problem(
+            "Predictions must be a COCO results file, or a folder of YOLO text.", f"{folder} has no .txt"
+        )
+    own = next(iter(yolo.class_names(tree, findings).values()), None)
+    names = names or _numbered(own or _label_titles(references), 0)
+    _say(names, folder, findings)
+    for file in files:
+        with findings.collecting():
+            row = _row(file[: -len(".txt")], path := tree.path(file), references)
+            _check_units(references, row, path, shares=True)
+            sides, boxes = references.sides(row), yolo.boxes(path, (), scored=True)
+            yield (
+                row,
+                [_found(_title(n, names, path), shares * sides, score, path) for n, shares, score in boxes],
+            )
+
+
+def _from_coco(
+    file: Path, references: References, names: Numbering | None, findings: Findings
+) -> Iterator[tuple[int, list[Found]]]:
+    content, path = read_json(str(file)), str(file)
+    with reading(path, _KIND):
+        whole = coco.recognises(content)
+        results = content["annotations"] if whole else content
+        if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
+            raise ValueError("it must be a list of objects with image_id, category_id, bbox and score")
+        described = [content] if whole else _label_files(references)
+        names = names or _categories(described) or _guessed(results, references, path)
+        _say(names, file, findings)
+        files = _image_files(described, results, path)
+        rows: dict[str, int] = {}
+        for result in results:
+            with findings.collecting():
+                image = str(result.get("file_name") or files.get(str(result["image_id"]), result["image_id"]))
+                if image not in rows:
+                    rows[image] = _row(image, path, references)
+                    _check_units(references, rows[image], path, shares=False)
+                title = _title(str(result["category_id"]), names, path)
+                corners = np.array(shapes.from_corner(*result["bbox"]))
+                yield rows[image], [_found(title, corners, float(result["score"]), f"{path}, at {image}")]
+
+
+def _label_files(references: References) -> list[dict[str, Any]]:
+    """The COCO files of the scored labels, whose ids the results use."""
+    labels = (references.items[row].label for row in references.scored)
+    return [
+        read_json(path)
+        for path in {label.path for label in labels if label and label.read is coco.read_boxes}
+    ]
+
+
+def _categories(described: list[dict[str, Any]]) -> Numbering:
+    return {number: title for content in described for number, title in coco.titles(content).items()}
+
+
+def _image_files(described: list[dict[str, Any]], results: list[dict[str, Any]], path: str) -> dict[str, str]:
+    """By id. Without a COCO file that has all the ids, they are the images' names, as Ultralytics writes them."""
+    listed = [
+        (str(image["id"]), str(image["file_name"])) for content in described for image in content["images"]
+    ]
+    used = {str(result["image_id"]) for result in results if not result.get("file_name")}
+    if not used <= dict(listed).keys():
+        return {}
+    if used and len(dict(listed)) < len(listed):
+        rule = (
+            "An image_id must fit one image. Score against one COCO file, or add `file_name` to the results."
+        )
+        raise Problem(rule, f"the labels for {path} lie in {count(len(described), 'file')} whose ids repeat")
+    return dict(listed)
+
+
+def _label_titles(references: References) -> list[str]:
+    """In the order in which a detector trained on these labels would number them."""
+    label = references.items[references.scored[0]].label
+    if label and label.read is yolo.read_boxes:  # without names, a number is its own title
+        return list(label.titles) or [str(number) for number in range(MOST_CLASSES)]
+    if references.settings.classes:
+        return titles.listed(references.settings.classes)
+    if described := _label_files(references):  # Roboflow's first category is only the others' parent
+        parents = {
+            c.get("supercategory") for c in described[0]["categories"] if c.get("supercategory") != c["name"]
+        }
+        declared = list(coco.titles(described[0]).values())
+        return declared[declared[0] in parents :]
+    return references.dataset.summary()["titles"]
+
+
+def _guessed(results: list[dict[str, Any]], references: References, path: str) -> Numbering:
+    """Tools count from 0 or from 1, and only the first or the last class can tell which."""
+    listed, used = _label_titles(references), {str(result["category_id"]) for result in results}
+    fitting = [names for first in (0, 1) if used <= (names := _numbered(listed, first)).keys()]
+    if used and len(fitting) == 2:
+        raise Problem(
+            f"Class numbers may count from 0 or from 1. {_NAME_THEM}", f"{path} has {some(sorted(used), 12)}"
+        )
+    return fitting[0] if fitting else _numbered(listed, 0)
+
+
+def _numbered(listed: Iterable[str], first: int) -> Numbering:
+    return {str(number): title for number, title in enumerate(listed, first)}
+
+
+def _say(names: Numbering, path: Path, findings: Findings) -> None:
+    if named := [f"{number}={title}" for number, title in names.items() if number != title]:
+        findings.note(f"The class numbers of {path.name} are read as {some(named, 16)}.")
+
+
+def _title(number: str, names: Numbering, path: str) -> str:
+    if number not in names:
+        raise Problem(f"Each class number needs a class. {_NAME_THEM}", f"{path} has class {number}")
+    return names[number]
+
+
+def _row(image: str, path: str, references: References) -> int:
+    if (row := references.row_of(image, path)) is None:
+        raise Problem(
+            "Each prediction needs an image among the labels. Remove the others.", f"{path} has {image}"
+        )
+    return row
+
+
+def _check_units(references: References, row: int, path: str, *, shares: bool) -> None:
+    if not references.size(row) and (shares != references.holds_shares(row) or references.settings.crop):
+        rule = "Pixels and shares cannot be compared without the images. Give the folder that holds them as LABELS."
+        raise Problem(rule, f"{path} with the label of {references.names[row]}")
+
+
+def _found(title: str, corners: np.ndarray, confidence: float, where: str) -> Found:
+    if not 0 <= confidence <= 1:
+        raise Problem("A confidence must lie from 0 to 1.", f"{where} has {confidence}")
+    if not np.isfinite(corners).all() or (corners[2:] < corners[:2]).any():
+        raise Problem("A box needs a finite place, and no negative side.", f"{where} has {corners.tolist()}")
+    return Found(title, corners, confidence)
