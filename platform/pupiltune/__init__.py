@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pupiltune.commands.fetch import fetch as fetch
     from pupiltune.commands.presets import presets as presets
     from pupiltune.commands.report import report as report
+    from pupiltune.commands.review_read import review_read as review_read
+    from pupiltune.commands.review_write import review_write as review_write
     from pupiltune.commands.score import score as score
     from pupiltune.commands.search import search as search
     from pupiltune.commands.status import status as status
@@ -32,6 +34,8 @@ _COMMANDS = (
     "fetch",
     "presets",
     "report",
+    "review_read",
+    "review_write",
     "score",
     "search",
     "status",

@@ -19,6 +19,8 @@ app = App(
 )
 data_app = App(name="data", help="Look at a data folder.")
 app.command(data_app)
+review_app = App(name="review", help="Have people rate models' and doctors' boxes, blind.")
+app.command(review_app)
 
 Setting = Annotated[str, Parameter(name="key=value", help="Settings that override the file's.")]
 Data = Annotated[str | None, Parameter(help="The data folder: a path, or s3://BUCKET/FOLDER.")]
@@ -27,6 +29,7 @@ Out = Annotated[
 ]
 Address = Annotated[str | None, Parameter(help="A Ray cluster to run on, in place of this machine.")]
 Json = Annotated[bool, Parameter(help="Print JSON alone.")]
+Names = Annotated[str | None, Parameter(help="A detector's class numbers, as in 0=iris,1=pupil.")]
 Shareable = Annotated[bool, Parameter(help="Also write a report without patients' images and file names.")]
 
 
@@ -147,9 +150,43 @@ def score(
     /,
     *settings: Setting,
     out: Annotated[str | None, Parameter(help="A .csv or .parquet file for the scores.")] = None,
+    names: Names = None,
 ) -> None:
-    """Score a folder of predicted masks, from any tool, against a folder of labels."""
-    pupiltune.score(predictions, labels, out=out, overrides=settings)
+    """Score any tool's masks, boxes (COCO results, YOLO text) or class probabilities (CSV) against labels."""
+    pupiltune.score(predictions, labels, out=out, names=names, overrides=settings)
+
+
+@review_app.command(name="write")
+def review_write(
+    data: str,
+    /,
+    *settings: Setting,
+    out: Annotated[str, Parameter(help="A new folder for the sheet and its key.")],
+    model: Annotated[
+        list[str] | None, Parameter(help="NAME=PATH: a run, or a detector's predictions.")
+    ] = None,
+    doctor: Annotated[list[str] | None, Parameter(help="NAME=PATH: a doctor's boxes, in any format.")] = None,
+    images: Annotated[int | None, Parameter(help="The most test images to show.")] = None,
+    names: Names = None,
+) -> None:
+    """Write a blinded, shuffled sheet of each reader's boxes on the test images of DATA."""
+    readers = {"models": _by_name(model or []), "doctors": _by_name(doctor or [])}
+    pupiltune.review_write(data, out=out, images=images, names=names, overrides=settings, **readers)
+
+
+def _by_name(readers: list[str]) -> dict[str, str]:
+    pairs = dict(reader.partition("=")[::2] for reader in readers)
+    if len(pairs) < len(readers) or not all(name and path for name, path in pairs.items()):
+        raise pupiltune.InputError(
+            f"Each reader must be NAME=PATH, with a name of its own: {', '.join(readers)}."
+        )
+    return pairs
+
+
+@review_app.command(name="read")
+def review_read(review: str, /, *ratings: str) -> None:
+    """Tabulate the filled-in RATINGS, a CSV file for each rater, by model and doctor."""
+    pupiltune.review_read(review, ratings)
 
 
 @app.command

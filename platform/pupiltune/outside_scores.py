@@ -1,5 +1,6 @@
 """The rows of the score table for another tool's masks, boxes or probabilities."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,8 @@ def of_boxes(predictions: Path, settings: DataSettings, names: str | None) -> pa
     numbering = predicted_boxes.numbering(names) if names else None
     references, findings = References(settings), Findings()
     found = predicted_boxes.read(predictions, references, numbering, findings)
-    classes, ids = predicted_boxes.classes_for(
-        (b for boxes in found.values() for b in boxes), references, findings
-    )
+    classes, ids = predicted_boxes.classes_for(chain(*found.values()), references)
+    predicted_boxes.check_classes(classes, references, findings)
     findings.raise_problems(str(predictions))
     renumbered = np.array([classes.index(name) for name in references.dataset.classes])
     scored, rows = _scored(references, list(found), predictions, findings), []

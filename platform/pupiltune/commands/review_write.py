@@ -48,7 +48,7 @@ def review_write(
     for name, path in models.items():
         boxes[name] = readers.of_model(local_folder(locate(path)), references, rows, names, findings)
     findings.raise_problems("The review")
-    written = sheet.write(folder, references, rows, boxes, kinds)
+    written = sheet.write(folder, references, rows, boxes, kinds, findings)
     say(
         *findings.notes,
         f"{count(len(written.items), 'item')}: {count(len(rows), 'image')} × {count(len(kinds), 'reader')}.",
@@ -73,7 +73,7 @@ def _chosen(
                     f"The boxes of {name} are for none of the images under review, such as {lacking[0]}."
                 )
             findings.note(
-                f"Left out, since the boxes of {name} do not list them: {count(len(lacking), 'image')}, such as {lacking[0]}."
+                f"Left out, since {name} has not labelled them: {count(len(lacking), 'image')}, such as {lacking[0]}."
             )
         rows = [row for row in rows if row in boxes]
     order = shuffled([references.names[row] for row in rows], references.settings.split_seed)

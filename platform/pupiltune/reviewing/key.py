@@ -29,6 +29,6 @@ class Key(BaseModel):
             return cls.model_validate_json((folder / FILE).read_bytes())
         except (OSError, ValidationError) as error:
             raise InputError(
-                f"{folder / FILE} cannot be read as the key of a review: {str(error):.200}\n"
+                f"{folder / FILE} cannot be read as the key of a review: {error!s:.200}\n"
                 "Name the --out folder of `pupiltune review write`."
             ) from None

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-
 from pupiltune_analysis.detection import CONFIDENT
+
+from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_trainables.data import predicted_boxes
 from pupiltune_trainables.data.decoding import content_hash
@@ -16,17 +17,21 @@ Boxes = dict[int, list[Found]]
 
 
 def of_doctor(path: Path, references: References, findings: Findings) -> Boxes:
-    """Only the images that the doctor's files list. Titles are read as the references' are, later on."""
+    """Only the images that the doctor's files list."""
     kept = {"task", "attribute", "missing", "mapping", "ignore"}
     keys = references.settings.model_dump(include=kept) | {
         "path": path,
         "empty": "background",
         "group": "(.*)",
     }
-    own = References(type(references.settings).model_validate(keys))
+    own = References(DataSettings.model_validate(keys))
     for warning in own.dataset.summary()["warnings"]:
         findings.note(warning)
-    found = {}
+    numbered, found = predicted_boxes.usual_numbering(references), {}  # YOLO text may come without names
+    names = [
+        name if name in references.dataset.classes else numbered.get(name, name)
+        for name in own.dataset.classes
+    ]
     for own_row, item in enumerate(own.items):
         if (row := references.row_of(item.file, str(path))) is None or row not in references.scored:
             continue
@@ -36,7 +41,7 @@ def of_doctor(path: Path, references: References, findings: Findings) -> Boxes:
         corners, ids = own.dataset.boxes(own_row)
         if own.holds_shares(own_row):
             corners = corners / own.sides(own_row) * references.sides(row)
-        found[row] = [Found(own.dataset.classes[n], box, 1.0) for box, n in zip(corners, ids, strict=True)]
+        found[row] = [Found(names[n], box, 1.0) for box, n in zip(corners, ids, strict=True)]
     return found
 
 

@@ -13,7 +13,7 @@ from pupiltune.reviewing.readers import Boxes
 from pupiltune_analysis.csv_text import write_rows
 from pupiltune_spaces.files import write_text
 from pupiltune_trainables.data import limits, predicted_boxes
-from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data.findings import Findings, some
 from pupiltune_trainables.data.fitting import cropped
 from pupiltune_trainables.data.formats import images
 from pupiltune_trainables.data.references import References
@@ -25,11 +25,19 @@ _LETTERS = "BCDFGHKLMNPRSTVWXZ"  # no vowels, so that no spreadsheet reads a mon
 
 
 def write(
-    out: Path, references: References, rows: list[int], boxes: dict[str, Boxes], kinds: dict[str, key.Kind]
+    out: Path,
+    references: References,
+    rows: list[int],
+    boxes: dict[str, Boxes],
+    kinds: dict[str, key.Kind],
+    findings: Findings,
 ) -> key.Key:
     everyone = (box for drawn in boxes.values() for row in rows for box in drawn[row])
-    classes, ids = predicted_boxes.classes_for(everyone, references, findings := Findings())
-    findings.raise_problems("The review")
+    classes, ids = predicted_boxes.classes_for(everyone, references)
+    if others := [name for name in classes if name not in references.dataset.classes]:
+        findings.note(
+            f"Classes that the reference lacks, and that may tell a reader: {some(others, 8)}. data.mapping renames them."
+        )
     # Not seeded: anyone who knew the seed could work out the key.
     pairs = [(reader, row) for reader in boxes for row in rows]
     secrets.SystemRandom().shuffle(pairs)

@@ -52,10 +52,12 @@ def numbering(text: str) -> Numbering:
     return names
 
 
-def classes_for(
-    found: Iterable[Found], references: References, findings: Findings
-) -> tuple[list[str], titles.Ids]:
-    """The labels' classes with any declared one that only the predictions show, and the id of each title."""
+def usual_numbering(references: References) -> Numbering:
+    return _numbered(_label_titles(references), 0)
+
+
+def classes_for(found: Iterable[Found], references: References) -> tuple[list[str], titles.Ids]:
+    """The labels' classes with those that only `found` shows, and the id of each title."""
     settings, classes = references.settings, references.dataset.classes
     unknown = set(map(fold, settings.unknown or []))
     named = {
@@ -64,12 +66,18 @@ def classes_for(
         if (name := titles.class_of(title, settings, settings.task))
     }
     extra = distinct(name for name in named.values() if fold(name) not in map(fold, classes))
-    allowed = {titles.UNKNOWN, *map(fold, [] if settings.classes else references.scan.titles)}
-    for name in (name for name in extra if fold(name) not in allowed and not name.isdecimal()):
-        rule = f"A predicted class must be one of the labels' ({some(classes, 12)}). Use data.mapping or data.classes."
-        findings.problem(rule, f"{name} is predicted")
     classes = sorted([*classes, *extra], key=lambda name: fold(name) == titles.UNKNOWN)
     return classes, {title: list(map(fold, classes)).index(fold(name)) for title, name in named.items()}
+
+
+def check_classes(classes: list[str], references: References, findings: Findings) -> None:
+    """A class without true boxes is fine if the labels declare it. Another is likelier a second name of one."""
+    own = references.dataset.classes
+    declared = [] if references.settings.classes else references.scan.titles
+    for name in classes:
+        if fold(name) not in map(fold, [*own, *declared, titles.UNKNOWN]) and not name.isdecimal():
+            rule = f"A predicted class must be one of the labels' ({some(own, 12)}). Use data.mapping or data.classes."
+            findings.problem(rule, f"{name} is predicted")
 
 
 def arrays(found: list[Found], ids: titles.Ids, references: References, row: int) -> tuple[np.ndarray, ...]:
@@ -95,7 +103,7 @@ def _from_yolo(
             "Predictions must be a COCO results file, or a folder of YOLO text.", f"{folder} has no .txt"
         )
     own = next(iter(yolo.class_names(tree, findings).values()), None)
-    names = names or _numbered(own or _label_titles(references), 0)
+    names = names or (_numbered(own, 0) if own else usual_numbering(references))
     _say(names, folder, findings)
     for file in files:
         with findings.collecting():

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from pupiltune_spaces.data import DataSettings
-from pupiltune_spaces.errors import InputError
 from pupiltune_trainables.data.dataset import open_scans
 from pupiltune_trainables.data.decoding import UNSIZED
 from pupiltune_trainables.data.findings import Findings, Problem, some
@@ -26,9 +25,10 @@ class References:
 
     def __init__(self, settings: DataSettings) -> None:
         assert settings.path
-        if settings.sources:
-            raise InputError("data.sources cannot be used here. Give one folder or file of labels at a time.")
         findings, path = Findings(), local_folder(settings.path)
+        if settings.sources:
+            findings.note(f"Only {settings.path} is read, and not data.sources.")
+            settings = settings.model_copy(update={"sources": None})
         # A split that we draw keeps copies together, and finding those takes the pixels.
         drawn = bool(settings.resplit or settings.split_rule or settings.folds)
         self.scan = scan(
