@@ -108,7 +108,7 @@ def test_ratings_are_tabulated_by_reader(review, tmp_path):
     code = next(iter(items))
     for row, words in [
         (f"{code},2,1,1", "diagnosis must be 0 or 1"),
-        (f"{code},1,,1", "line 2 has none"),
+        (f"{code},1,,1", "line 2 has an empty"),
         ("AAAA-0001,1,1,1", "this review"),
     ]:
         with pytest.raises(InputError, match=words):

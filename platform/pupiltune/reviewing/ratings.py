@@ -59,4 +59,4 @@ def _points(cell: str, part: str, where: str) -> float:
         if (points := float(_WORDS.get(cell.lower(), cell.replace(",", ".")))) in PARTS[part]:
             return points
     rule = f"{part} must be {' or '.join(map(str, PARTS[part]))}. Mend it, or leave the whole row blank."
-    raise Problem(rule, f"{where} has {cell or 'none'}")
+    raise Problem(rule, f"{where} has {cell or 'an empty cell'}")

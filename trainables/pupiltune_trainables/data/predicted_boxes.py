@@ -132,13 +132,18 @@ def _from_coco(
         rows: dict[str, int] = {}
         for result in results:
             with findings.collecting():
-                image = str(result.get("file_name") or files.get(str(result["image_id"]), result["image_id"]))
+                image = str(result.get("file_name") or files.get(number := _id(result["image_id"]), number))
                 if image not in rows:
                     rows[image] = _row(image, path, references)
                     _check_units(references, rows[image], path, shares=False)
-                title = _title(str(result["category_id"]), names, path)
+                title = _title(_id(result["category_id"]), names, path)
                 corners = np.array(shapes.from_corner(*result["bbox"]))
                 yield rows[image], [_found(title, corners, float(result["score"]), f"{path}, at {image}")]
+
+
+def _id(value: Any) -> str:
+    """Ids that have been through an array of floats are written as 3.0."""
+    return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def _label_files(references: References) -> list[dict[str, Any]]:
@@ -159,7 +164,7 @@ def _image_files(described: list[dict[str, Any]], results: list[dict[str, Any]],
     listed = [
         (str(image["id"]), str(image["file_name"])) for content in described for image in content["images"]
     ]
-    used = {str(result["image_id"]) for result in results if not result.get("file_name")}
+    used = {_id(result["image_id"]) for result in results if not result.get("file_name")}
     if not used <= dict(listed).keys():
         return {}
     if used and len(dict(listed)) < len(listed):
@@ -188,7 +193,7 @@ def _label_titles(references: References) -> list[str]:
 
 def _guessed(results: list[dict[str, Any]], references: References, path: str) -> Numbering:
     """Tools count from 0 or from 1, and only the first or the last class can tell which."""
-    listed, used = _label_titles(references), {str(result["category_id"]) for result in results}
+    listed, used = _label_titles(references), {_id(result["category_id"]) for result in results}
     fitting = [names for first in (0, 1) if used <= (names := _numbered(listed, first)).keys()]
     if used and len(fitting) == 2:
         raise Problem(

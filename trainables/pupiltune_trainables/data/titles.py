@@ -13,7 +13,9 @@ from pupiltune_trainables.data.legend import ANY_OTHER, IGNORED
 from pupiltune_trainables.data.scan import Scan
 
 UNKNOWN = "unknown"
-_NEGATIVE = re.compile(r"(normal|open|healthy|negative|neg|control|benign|absent|false|none|no|not)\b|non")
+_NEGATIVE = re.compile(
+    r"\b(normals?|open|wide|healthy|neg(ative)?|controls?|benign|absent|false|not?|without)\b|^non"
+)
 
 Ids = dict[str, int]  # a title that is absent is left out
 
@@ -29,6 +31,8 @@ def resolve(
         classes = distinct(name for meaning in meanings for name in meaning.values())
         classes = sorted(classes, key=_negative_first) if settings.task == "classification" else classes
         findings.note(f"Classes, inferred from the labels: {some(classes, 12)}. data.classes sets them.")
+    if settings.task == "classification" and len(classes) == 2:
+        findings.note(f"The positive class is {classes[1]}, the second of data.classes.")
     known, ids = _with_unknown(classes, settings, findings)
     for meaning, census in zip(meanings, censuses, strict=True):
         for mark in census.frames:
@@ -102,7 +106,7 @@ def _rank(title: str, likely: list[str]) -> tuple[int, int]:
 
 def _negative_first(name: str) -> tuple[bool, list[Any]]:
     parts = re.split(r"(\d+)", fold(name))
-    negative = bool(_NEGATIVE.match(fold(name))) or name == "-1"
+    negative = bool(_NEGATIVE.search(fold(name))) or name == "-1"
     return not negative, [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 

@@ -67,9 +67,11 @@ def class_names(tree: Tree, findings: Findings) -> dict[str, tuple[str, ...]]:
                 names = [line for _, line in read_lines(path)]
             elif isinstance(names := read_yaml(Path(path)).get("names") or [], dict):
                 numbered = {int(number): name for number, name in names.items()}
-                names = [numbered.get(number, number) for number in range(max(numbered) + 1)]
+                names = [numbered.get(number) for number in range(max(numbered) + 1)]
             if names:
-                found[file] = tuple(map(str, names))
+                found[file] = tuple(
+                    str(number if name is None else name) for number, name in enumerate(names)
+                )
     return found
 
 
