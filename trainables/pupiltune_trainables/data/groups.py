@@ -107,7 +107,8 @@ class _Guesser:
         if scan.task == "classification":  # as in normal/NL_001 beside cataract/cataract_001
             by_class = defaultdict(list)
             for item in items:
-                by_class[item.label and item.label.titles].append(item.stem)
+                if item.label:
+                    by_class[item.label.titles].append(item.stem)
             self._titles.update(
                 *(_title([s for s in own if not _EYE.search(s)]) for own in by_class.values())
             )
