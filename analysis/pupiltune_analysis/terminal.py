@@ -29,7 +29,7 @@ def print_scores(scores: pa.Table, *, per_volume: bool = False, console: Console
     for split in pc.unique(scores["split"]):
         own = scores.filter(pc.is_in(scores["split"], pa.array([split])))
         for sheet in _score_sheets(own, split.as_py() or "Scores", per_volume=per_volume):
-            _print_sheet(sheet, console or Console())
+            print_sheet(sheet, console or Console())
 
 
 def _score_sheets(scores: pa.Table, title: str, *, per_volume: bool) -> Iterator[Sheet]:
@@ -80,7 +80,7 @@ def print_comparison(
     )
     for sheet in (verdicts, per_image):
         if sheet.rows:
-            _print_sheet(sheet, console)
+            print_sheet(sheet, console)
 
 
 def print_results(results: Results | Summary, console: Console | None = None) -> None:
@@ -94,10 +94,10 @@ def print_results(results: Results | Summary, console: Console | None = None) ->
         sheet = macro_sheet(table, columns=columns).without(
             "Reference", f"Published {summary.headline.title}"
         )
-        _print_sheet(replace(sheet, notes=table.remarks), console)
+        print_sheet(replace(sheet, notes=table.remarks), console)
 
 
-def _print_sheet(sheet: Sheet, console: Console) -> None:
+def print_sheet(sheet: Sheet, console: Console) -> None:
     sheet = sheet.without_empty_columns()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, title in enumerate(sheet.header):

@@ -130,6 +130,10 @@ def graded(root):
             "File name;Probability",
             lambda file, p: f"C:\\scans\\{file.replace('/', chr(92))};{str(p).replace('.', ',')}",
         ),
+        (
+            "image,part,class,probability",
+            lambda file, p: f"{file},whole,open,{1 - p}\n{file},whole,closed,{p}",
+        ),
         ("id,label,prob_0,prob_1", lambda file, p: f"{file[-9:-4]},x,{1 - p},{p}"),
     ],
 )
@@ -151,6 +155,8 @@ def test_auc_equals_scikit_learns_and_the_threshold_comes_from_validation(
         ("image,closed\n005_0,0.1\n005_0.png,0.2", "line 3 has 005_0.png again"),
         ("image,closed\n777_0,0.1", "line 2 has 777_0"),
         ("image,closed\n005_0,0.1", "needs a prediction"),
+        ("image,class,probability\n005_0,open,0.9", "a row for each class"),
+        ("image,predicted,probability\n005_0,open,0.9", "never under 0.5"),
         ("image,narrow\n005_0,0.1", "p_closed"),
     ],
 )

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from pupiltune_analysis.detection import CONFIDENT
 
+from pupiltune_analysis.detection import CONFIDENT
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_trainables.data import predicted_boxes

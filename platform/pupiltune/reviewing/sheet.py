@@ -11,13 +11,14 @@ from PIL import Image
 from pupiltune.reviewing import key, ratings
 from pupiltune.reviewing.readers import Boxes
 from pupiltune_analysis.csv_text import write_rows
+from pupiltune_analysis.drawing import draw_boxes
 from pupiltune_spaces.files import write_text
 from pupiltune_trainables.data import limits, predicted_boxes
 from pupiltune_trainables.data.findings import Findings, some
 from pupiltune_trainables.data.fitting import cropped
 from pupiltune_trainables.data.formats import images
 from pupiltune_trainables.data.references import References
-from pupiltune_trainables.data.sheet import class_colours, draw_boxes
+from pupiltune_trainables.data.sheet import class_colours
 
 FOLDER, PAGE, TABLE = "sheet", "sheet.html", "ratings.csv"
 _SIDE, _GAP = 800, 12

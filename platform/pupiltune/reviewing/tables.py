@@ -91,7 +91,7 @@ def _scores(records: list[dict[str, Any]], notes: list[str]) -> Sheet:
 
 
 def _differences(differences: dict[str, np.ndarray], against: str, groups: np.ndarray) -> Sheet:
-    records = [
+    records: list[dict[str, Any]] = [
         {"model": model, "against": against} | _mean(values, groups, "difference", -_BEST)
         for model, values in differences.items()
     ]

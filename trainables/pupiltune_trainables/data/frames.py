@@ -11,7 +11,7 @@ from pupiltune_trainables.data.census import Census
 from pupiltune_trainables.data.findings import Findings, count
 from pupiltune_trainables.data.fitting import THUMBNAIL
 from pupiltune_trainables.data.formats import video
-from pupiltune_trainables.data.items import POOL, SPLITS, TEST, TRAIN, VAL, Frame
+from pupiltune_trainables.data.items import POOL, SPLITS, TEST, TRAIN, VAL, Frame, half_name, stem
 from pupiltune_trainables.data.pack import Shard
 
 MOST_EMPTY = 1 / 3
@@ -64,7 +64,7 @@ class PackedFrames:
                 self._findings.problem(rule, detail)
             if height is None:
                 continue
-            name = f"{item.stem}_{item.half}_half" if item.half else item.stem
+            name = stem(half_name(item.file, item.half))
             frame = Frame(item, shard.source, number, slot, name, item.label is not None, item.split)
             if item.label and names is not None:
                 sizes = zip(names, areas[starts[slot] : starts[slot + 1]], strict=True)

@@ -65,6 +65,12 @@ def stem(file: str) -> str:
     return name[: -len(ending(name))] if "." in name else name
 
 
+def half_name(file: str, half: str | None) -> str:
+    """`a/b.png` has the halves `a/b_left_half.png` and `a/b_right_half.png`."""
+    cut = len(file) - len(ending(file))
+    return f"{file[:cut]}_{half}_half{file[cut:]}" if half else file
+
+
 def ending(file: str) -> str:
     """In lower case, with its dot."""
     name = file.rpartition("/")[2].lower()

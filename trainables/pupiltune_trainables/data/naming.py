@@ -8,7 +8,7 @@ import numpy as np
 
 from pupiltune_trainables.data import copies, groups
 from pupiltune_trainables.data.findings import Findings
-from pupiltune_trainables.data.items import SPLITS, Frame
+from pupiltune_trainables.data.items import SPLITS, Frame, half_name
 from pupiltune_trainables.data.scan import Scan
 
 _LONGER_NAMES: list[Callable[[Frame], str]] = [
@@ -80,7 +80,7 @@ def _tell_apart(alone: list[Frame]) -> None:
 
 
 def _by_file(frame: Frame) -> str:
-    return f"{frame.item.file}_{frame.item.half}_half" if frame.item.half else frame.item.file
+    return half_name(frame.item.file, frame.item.half)
 
 
 def make_unique(frames: list[Frame], *, across_splits: bool) -> None:

@@ -8,10 +8,12 @@ from pupiltune_analysis.csv_text import restore
 from pupiltune_trainables.data.findings import Findings, Problem, some
 from pupiltune_trainables.data.formats import manifest
 from pupiltune_trainables.data.formats.reading import column_key, read_table
+from pupiltune_trainables.data.items import HALVES, half_name
 from pupiltune_trainables.data.references import References
 
 _IMAGE = (*manifest.columns_for("classification", None)["image"], "id", "name")
 _WORDS = ("probability", "prob", "proba", "p", "score")
+Lines = list[tuple[int, dict[str, str]]]
 _ROUNDING = 0.006  # of a probability with two decimals
 
 
@@ -22,6 +24,8 @@ def read(path: Path, references: References, findings: Findings) -> dict[int, np
         if not (lines := list(read_table(str(path), _IMAGE))):
             raise Problem("Predictions need a header with an `image` column, and rows.", f"{path} has none")
         image = next(name for name in _IMAGE if name in lines[0][1])
+        if lines[0][1].keys() >= {"class", "probability"}:
+            lines = _a_row_an_image(lines, image, classes, path)
         columns = _columns(list(lines[0][1]), classes, path, findings)
         for line, cells in lines:
             with findings.collecting():
@@ -35,8 +39,30 @@ def read(path: Path, references: References, findings: Findings) -> dict[int, np
                         "An image may have one row. Remove the repeats.", f"{where} has {name} again"
                     )
                 found[row] = _probabilities([cells[key] if key else None for key in columns], where)
+        if (
+            columns[-1] in _WORDS
+            and not findings.counts
+            and min(values[1] for values in found.values()) >= 0.5
+        ):
+            rule = f"If it is the probability of {classes[1]}, and not of whichever class won, name it p_{classes[1]}."
+            raise Problem(rule, f"{columns[-1]} in {path} is never under 0.5")
     findings.raise_problems(str(path))
     return found
+
+
+def _a_row_an_image(lines: Lines, image: str, classes: list[str], path: Path) -> Lines:
+    """From a row for each image and class, as `predict` writes them."""
+    merged: dict[str, tuple[int, dict[str, str]]] = {}
+    for line, cells in lines:
+        name = cells[image]
+        name = half_name(name, cells["part"]) if cells.get("part") in HALVES else name
+        _, row = merged.setdefault(name, (line, {image: name}))
+        row[f"p_{column_key(restore(cells['class']))}"] = cells["probability"]
+    for line, row in merged.values():
+        if row.keys() != {image, *(f"p_{column_key(name)}" for name in classes)}:
+            rule = f"With a `class` column, an image needs a row for each class ({some(classes, 12)}). Or remove the column."
+            raise Problem(rule, f"{path}, line {line} has {row[image]}")
+    return list(merged.values())
 
 
 def _columns(header: list[str], classes: list[str], path: Path, findings: Findings) -> list[str | None]:

@@ -12,7 +12,7 @@ from pupiltune_trainables.data.dataset import open_scans
 from pupiltune_trainables.data.decoding import UNSIZED
 from pupiltune_trainables.data.findings import Findings, Problem, some
 from pupiltune_trainables.data.formats import images, yolo
-from pupiltune_trainables.data.items import SPLITS, TEST, VAL, ending, stem
+from pupiltune_trainables.data.items import SPLITS, TEST, VAL, ending, half_name, stem
 from pupiltune_trainables.data.label_tree import LabelTree
 from pupiltune_trainables.data.mirror import local_folder
 from pupiltune_trainables.data.pack import plan
@@ -56,7 +56,7 @@ class References:
         self._split = {row: split for split, rows in self.held_out.items() for row in rows.tolist()}
         self._rows = defaultdict(list)
         for row, item in enumerate(self.items):
-            for key in _tails(item.file, item.half):
+            for key in _tails(half_name(item.file, item.half)):
                 self._rows[key].append(row)
 
     @property
@@ -96,10 +96,10 @@ class References:
         return os.path.isfile(self.items[row].path)  # noqa: PTH113
 
 
-def _tails(path: str, half: str | None = None) -> Iterator[str]:
+def _tails(path: str) -> Iterator[str]:
     """`a/b/c.png` gives `a/b/c`, `b/c` and `c`. Spreadsheets and COCO's ids drop a number's leading zeros."""
     *parts, name = unicodedata.normalize("NFC", path.strip()).casefold().replace("\\", "/").split("/")
-    name = (stem(name) if ending(name) in images.ENDINGS else name) + (f"_{half}_half" if half else "")
+    name = stem(name) if ending(name) in images.ENDINGS else name
     yield from ("/".join([*parts[start:], name]) for start in range(len(parts) + 1))
     if name.isdecimal() and name != (bare := name.lstrip("0") or "0"):
         yield bare

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def class_names(tree: Tree, findings: Findings) -> dict[str, tuple[str, ...]]:
     for file in filter(may_name_classes, tree.files):
         with findings.collecting(), reading(path := tree.path(file), "YOLO class names"):
             if ending(file) not in (".yaml", ".yml"):
-                names = [line for _, line in read_lines(path)]
+                names: Any = [line for _, line in read_lines(path)]
             elif isinstance(names := read_yaml(Path(path)).get("names") or [], dict):
                 numbered = {int(number): name for number, name in names.items()}
                 names = [numbered.get(number) for number in range(max(numbered) + 1)]
