@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from pupiltune.commands.data_check import data_check as data_check
     from pupiltune.commands.demo import demo as demo
     from pupiltune.commands.evaluate import evaluate as evaluate
+    from pupiltune.commands.export import export as export
     from pupiltune.commands.fetch import fetch as fetch
+    from pupiltune.commands.load import load as load
+    from pupiltune.commands.predict import predict as predict
     from pupiltune.commands.presets import presets as presets
     from pupiltune.commands.report import report as report
     from pupiltune.commands.review_read import review_read as review_read
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from pupiltune.commands.score import score as score
     from pupiltune.commands.search import search as search
     from pupiltune.commands.status import status as status
+    from pupiltune.commands.suggest import suggest as suggest
     from pupiltune.commands.train import train as train
     from pupiltune_spaces.errors import InputError as InputError
     from pupiltune_spaces.errors import TrainingError as TrainingError
@@ -31,7 +35,10 @@ _COMMANDS = (
     "data_check",
     "demo",
     "evaluate",
+    "export",
     "fetch",
+    "load",
+    "predict",
     "presets",
     "report",
     "review_read",
@@ -39,6 +46,7 @@ _COMMANDS = (
     "score",
     "search",
     "status",
+    "suggest",
     "train",
 )
 # Imported on first use: torch and Ray take seconds, and most commands need neither.

@@ -144,6 +144,50 @@ def evaluate(
 
 
 @app.command
+def predict(
+    run: str,
+    input: str,
+    /,
+    *settings: Setting,
+    out: Annotated[str, Parameter(help="A folder. For one video or image, also a .mp4 or .png file.")],
+    side_by_side: Annotated[bool, Parameter(help="Show the original beside the overlay.")] = False,
+    masks: Annotated[bool, Parameter(help="Write a mask for each frame of a video too.")] = False,
+    coco: Annotated[bool, Parameter(help="Write a COCO file for the images, to correct by hand.")] = False,
+    exact: Annotated[bool, Parameter(help="Run videos in torch, and not in 8-bit integers.")] = False,
+) -> None:
+    """Use a run, or a search's winner, on an image, a video or a folder of them."""
+    pupiltune.predict(
+        run,
+        input,
+        out=out,
+        side_by_side=side_by_side,
+        masks=masks,
+        coco=coco,
+        exact=exact,
+        overrides=settings,
+    )
+
+
+@app.command
+def export(run: str, /, *settings: Setting, out: Annotated[str, Parameter(help="A .onnx file.")]) -> None:
+    """Write a run, or a search's winner, as ONNX, with a model card."""
+    pupiltune.export(run, out=out, overrides=settings)
+
+
+@app.command
+def suggest(
+    run: str,
+    /,
+    *settings: Setting,
+    data: Data = None,
+    frames: Annotated[int, Parameter(alias="-n", help="How many to pick.")] = 20,
+    out: Annotated[str, Parameter(help="A folder for the frames and their outlines.")],
+) -> None:
+    """Pick the unlabelled frames that are most worth labelling next."""
+    pupiltune.suggest(run, data=data, frames=frames, out=out, overrides=settings)
+
+
+@app.command
 def score(
     predictions: str,
     labels: str,

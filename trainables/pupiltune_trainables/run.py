@@ -10,6 +10,7 @@ from pupiltune_spaces.errors import TrainingError
 from pupiltune_spaces.files import remove_scratch
 from pupiltune_trainables import ranks
 from pupiltune_trainables.hardware import Hardware
+from pupiltune_trainables.inference.latency import measure_latency
 from pupiltune_trainables.job import Job
 from pupiltune_trainables.loop import DivergedError, Loop
 from pupiltune_trainables.run_folder import Validation
@@ -49,8 +50,9 @@ def carry_out(
             write_scores(
                 pa.concat_tables([earlier, scores], promote_options="default"), job.folder.scores_file
             )
+            record = job.folder.record()
             if name == "test":
                 job.folder.write_samples(scorer.samples(frames, scores))
-            record = job.folder.record()
+                record.latency_median_ms, record.latency_p99_ms = measure_latency(scorer, frames)
             record.tested[name] = frames.digest
             record.write(job.folder.record_file)

@@ -13,7 +13,7 @@ import xxhash
 from pupiltune_spaces.data import Crop
 from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.findings import Problem
-from pupiltune_trainables.data.fitting import THUMBNAIL, Fitting, cropped
+from pupiltune_trainables.data.fitting import THUMBNAIL, Fitting, cropped, half_of
 from pupiltune_trainables.data.formats import folders, images, video
 from pupiltune_trainables.data.formats.reading import reading
 from pupiltune_trainables.data.items import Item
@@ -109,10 +109,8 @@ class Decoder:
 
     def _canvas(self, item: Item, height: int, width: int) -> Canvas:
         rows, columns = cropped(self.crop, height, width, item.path)
-        if item.half:  # of an odd width, both halves get the middle column
-            half = -(-(columns.stop - columns.start) // 2)
-            start = columns.start if item.half == "left" else columns.stop - half
-            columns = slice(start, start + half)
+        if item.half:
+            columns = half_of(columns, item.half)
         return Canvas(item.file, height, width, (rows, columns), self.threshold)
 
     def _fit(self, pixels: np.ndarray, canvas: Canvas, half: str | None = None) -> Decoded:

@@ -64,3 +64,10 @@ def cropped(crop: Crop | None, height: int, width: int, path: str) -> tuple[slic
         rule = f"data.crop gives the pixels to cut from each edge, and ({crop}) leaves none. Lower it."
         raise Problem(rule, f"{path} is {width}×{height}")
     return slice(crop.top, height - crop.bottom), slice(crop.left, width - crop.right)
+
+
+def half_of(columns: slice, side: str) -> slice:
+    """Of an odd width, both halves get the middle column."""
+    half = -(-(columns.stop - columns.start) // 2)
+    start = columns.start if side == "left" else columns.stop - half
+    return slice(start, start + half)

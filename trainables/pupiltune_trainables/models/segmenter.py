@@ -7,6 +7,7 @@ from pupiltune_spaces.config import ModelSettings
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_trainables.models.dinov2 import DINOV2
 from pupiltune_trainables.models.encoders import full_name
+from pupiltune_trainables.models.plain_unet import PlainUnet
 from pupiltune_trainables.models.swin_unet import SwinUnet
 
 
@@ -14,8 +15,10 @@ def segmenter(model: ModelSettings, classes: int, shape: tuple[int, int], *, pre
     arch = model.arch.lower()
     if arch == "swin-unet":
         return SwinUnet(classes, shape, pretrained=pretrained)
+    if arch == "plain-unet":
+        return PlainUnet(classes, **model.options)
     if arch not in smp.MODEL_ARCHITECTURES_MAPPING:
-        known = [*smp.MODEL_ARCHITECTURES_MAPPING, "swin-unet"]
+        known = [*smp.MODEL_ARCHITECTURES_MAPPING, "swin-unet", "plain-unet"]
         raise InputError(f"model.arch is {model.arch!r}, which is no architecture. {suggest(arch, known)}")
     encoder = full_name(model.encoder)
     weights: bool | str | None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,14 +22,13 @@ _PIXELS = (0, 2, 3)
 
 def mask_of(logits: Tensor, shape: tuple[int, ...]) -> np.ndarray:
     """Logits [C, h, w] to class ids [H, W]. Enlarging the logits, not the ids, keeps outlines smooth."""
-    enlarged = interpolate(planes(logits[None]), shape, mode="bilinear")[0]
-    if enlarged.is_cuda:
-        return enlarged.argmax(0).byte().cpu().numpy()
-    # On a CPU, comparing whole planes is several times faster than an argmax across them.
-    best, *others = enlarged.numpy()
-    ids = np.zeros(shape, np.uint8)
-    for index, plane in enumerate(others, 1):
-        ids[plane > best] = index
+    if logits.is_cuda:
+        return interpolate(planes(logits[None]), shape, mode="bilinear")[0].argmax(0).byte().cpu().numpy()
+    # On a CPU, enlarging and comparing plane by plane is many times faster.
+    enlarged = (cv2.resize(plane, shape[::-1]) for plane in planes(logits).numpy())
+    best, ids = next(enlarged), np.zeros(shape, np.uint8)
+    for index, plane in enumerate(enlarged, 1):
+        np.maximum(ids, (plane > best).view(np.uint8) * np.uint8(index), out=ids)
         np.maximum(best, plane, out=best)
     return ids
 

@@ -55,7 +55,7 @@ def decode(content: bytes, path: str, at_least: int | None = None) -> Picture:
         if scale > 1:
             turned = header.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
             height, width = header.size if turned else header.size[::-1]
-        return Picture(_eight_bits(pixels), height, width)
+        return Picture(eight_bits(pixels), height, width)
 
 
 def has_deep_colour(header: ImageFile.ImageFile) -> bool:
@@ -72,7 +72,7 @@ def _decode_tiff(header: ImageFile.ImageFile, content: bytes) -> np.ndarray | No
     return np.asarray(header.convert("RGB"))
 
 
-def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+def eight_bits(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     low, high = pixels.min(), pixels.max()

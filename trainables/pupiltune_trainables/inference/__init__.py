@@ -1,0 +1,1 @@
+"""Uses a trained model: on frames, files and videos, and outside this package."""
