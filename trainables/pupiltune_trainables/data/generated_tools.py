@@ -11,7 +11,7 @@ from pupiltune_spaces.files import dump_yaml, write_text
 
 CLASSES = ["background", "tool"]
 SCENARIOS = list(product(["regular", "fluorescent"], ["one", "several"]))
-_BLUE_LIGHT, _GLOW = np.float32([0.16, 0.2, 1.0]), np.float32([170, 20, 30])
+_BLUE_LIGHT, _GLOW = np.array([0.16, 0.2, 1.0], np.float32), np.array([170, 20, 30], np.float32)
 _DRIFT = 0.04  # of the height: how far the tissue moves
 
 
@@ -27,7 +27,7 @@ class ToolVideo:
         self._angles = random.uniform(0, 2 * np.pi) + 2 * np.pi * np.arange(count) / (count + 0.5)
         self._half_widths = random.uniform(0.025, 0.045, count)
         self._jaws = random.random(count) < 0.4
-        self._steels = np.float32([140, 148, 156]) * random.uniform(0.65, 1.25, (count, 1))
+        self._steels = np.array([140, 148, 156], np.float32) * random.uniform(0.65, 1.25, (count, 1))
         self._paces, self._phases = random.uniform(0.4, 1.3, (count, 4)), random.uniform(0, 7, (count, 4))
 
     def _blotches(self, cells: int) -> np.ndarray:
@@ -35,11 +35,11 @@ class ToolVideo:
         return cv2.resize(noise, self._shape[::-1], interpolation=cv2.INTER_CUBIC)
 
     def _draw_tissue(self) -> tuple[np.ndarray, np.ndarray]:
-        base = np.float32([205, 135, 120]) * self._random.uniform(0.9, 1.1, 3).astype(np.float32)
+        base = np.array([205, 135, 120], np.float32) * self._random.uniform(0.9, 1.1, 3).astype(np.float32)
         tissue = base * (1 + 0.1 * self._blotches(7) + 0.05 * self._blotches(40))[..., None]
         for cells, width, colour in [(9, 0.07, (150, 35, 35)), (5, 0.06, (105, 35, 55))]:
             vessels = np.exp(-np.square(self._blotches(cells) / width))[..., None]
-            tissue += 0.8 * vessels * (np.float32(colour) - tissue)
+            tissue += 0.8 * vessels * (np.array(colour, np.float32) - tissue)
         tissue[self._blotches(48) > 2.6] = 255  # wet tissue glints as steel does
         return tissue, (self._blotches(5) - 0.5).clip(0, 1)
 
@@ -70,7 +70,7 @@ class ToolVideo:
             image = image.mean(2, keepdims=True) * _BLUE_LIGHT + (tumour * (mask == 0))[..., None] * _GLOW
         image *= (self._brightness * (1 - 0.6 * (x**2 + y**2)).clip(0.2))[..., None]
         image = cv2.GaussianBlur(image, (0, 0), height / 400)
-        image += 3 * self._random.standard_normal(image.shape, np.float32)
+        image = image + 3 * self._random.standard_normal(image.shape, np.float32)
         return image.clip(0, 255).astype(np.uint8), mask
 
 

@@ -24,7 +24,8 @@ from pupiltune_trainables.inference.outputs import Outputs
 from pupiltune_trainables.inference.sources import Source
 from pupiltune_trainables.inference.video_files import VideoFrame, VideoWriter, as_yuv, read_video
 
-Given, Made = TypeVar("Given"), TypeVar("Made")
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 Report = Callable[[str, int, int], None]
 """Is told what is under way, and how many of how many frames are done."""
 _WORTH_INTEGERS = 100  # frames
