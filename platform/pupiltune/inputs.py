@@ -26,6 +26,11 @@ def load_study(
     content = with_base(read_source(source), base) if base else read_source(source)
     if data and isinstance(keys := content.get("data") or {}, dict):
         content["data"] = moved_to(keys, data)
+    # The task decides which keys each method has, so the overrides need it.
+    if isinstance(keys := content.get("data"), dict) and (
+        task := values.get("data.task") or with_dataset_yaml(keys).get("task")
+    ):
+        keys["task"] = task
     return _completed(with_overrides(content, values), str(source))
 
 

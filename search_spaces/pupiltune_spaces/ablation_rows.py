@@ -76,7 +76,9 @@ class RowMaker:
             check_variable(key, section)
         method = str(values.get("method.name", own))
         base = next((base for base in self.bases if base.method.name == method), self.bases[0])
-        config = base.changed({key: values[key] for key in values if applies_to(method, key, own)}, section)
+        config = base.changed(
+            {key: values[key] for key in values if applies_to(method, key, own, base.data.task)}, section
+        )
         counts = {key: self._scaled(getattr(config.data, key.removeprefix("data."))) for key in _COUNTS}
         asked = counts["data.unlabeled"]
         if config.batch_counts[1]:

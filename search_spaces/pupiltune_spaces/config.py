@@ -16,10 +16,10 @@ from pydantic import (
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import dump_yaml, write_text
 from pupiltune_spaces.keys import flatten, with_values
-from pupiltune_spaces.methods import BUILT_IN, METHODS, GanSettings, MethodSettings, keys_of, settings_class
+from pupiltune_spaces.methods import BUILT_IN, METHODS, GanSettings, MethodSettings, settings_class
 from pupiltune_spaces.places import Place
 from pupiltune_spaces.settings import Settings
-from pupiltune_spaces.tasks import ARCHITECTURES, task_of_architecture
+from pupiltune_spaces.tasks import ARCHITECTURES, TaskName, task_of_architecture
 from pupiltune_spaces.validation import validated
 
 DEFAULT_METHOD = "mean-teacher"
@@ -129,10 +129,9 @@ class Config(Settings):
     @classmethod
     def _has_its_tasks_network(cls, content: Any) -> Any:
         values = flatten(content) if isinstance(content, dict) else {}
-        task = str(values.get("data.task"))
-        if task not in ARCHITECTURES or "model.arch" in values or values.get("model"):
+        if "data.task" not in values or "model.arch" in values or values.get("model"):
             return content
-        arch = "discriminator" if method_of(content) == "gan" else ARCHITECTURES[task][0]
+        arch = "discriminator" if method_of(content) == "gan" else ARCHITECTURES[task_in(content)][0]
         return with_values(content, {"model.arch": arch})
 
     @field_validator("method", mode="before")
@@ -197,16 +196,18 @@ class Config(Settings):
         write_text(path, dump_yaml(self.content()))
 
 
-def applies_to(method: str, key: str, own_method: str) -> bool:
+def applies_to(method: str, key: str, own_method: str, task: TaskName) -> bool:
     """False for a key that `method` lacks and the study's own, or a built-in one, has.
 
     A misspelt key or method applies, and so is reported when the config is validated.
     """
     section, name, *_ = f"{key}.".split(".")
     try:
-        if section != "method" or name in keys_of(method):
+        if section != "method" or name in settings_class(method, task).key_names():
             return True
-        return not any(name in keys_of(other) for other in (own_method, *BUILT_IN))
+        return not any(
+            name in settings_class(other, task).key_names() for other in (own_method, *METHODS[task])
+        )
     except ValueError:
         return True
 
@@ -216,10 +217,20 @@ def method_of(content: Mapping[str, Any]) -> str:
     return str(method.get("name", DEFAULT_METHOD)) if isinstance(method, dict) else DEFAULT_METHOD
 
 
+def task_in(content: Mapping[str, Any]) -> TaskName:
+    """A misspelt task is reported when the config is validated."""
+    task = data.get("task") if isinstance(data := content.get("data"), dict) else None
+    return next((known for known in METHODS if known == task), "segmentation")
+
+
 def overridden(content: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Sets dotted keys. A change of method leaves behind the settings that the new one lacks."""
     method = content.get("method")
     if isinstance(name := values.get("method.name"), str) and isinstance(method, dict):
-        kept = {key: method[key] for key in method if applies_to(name, f"method.{key}", method_of(content))}
+        kept = {
+            key: method[key]
+            for key in method
+            if applies_to(name, f"method.{key}", method_of(content), task_in(content))
+        }
         content = {**content, "method": kept}
     return with_values(content, values)

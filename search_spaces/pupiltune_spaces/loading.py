@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pupiltune_spaces.config import Config, applies_to, method_of, overridden
+from pupiltune_spaces.config import Config, applies_to, method_of, overridden, task_in
 from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.files import parse_yaml, read_yaml
 from pupiltune_spaces.keys import flatten, with_values
@@ -96,7 +96,10 @@ def with_overrides(content: dict[str, Any], values: Mapping[str, Any]) -> dict[s
     settled = {found[2] for found in removals if found[1] == "search.space"} | {
         key
         for key in search["space"]
-        if ("method.name" in values and not applies_to(method_of(content), str(key), own_method))
+        if (
+            "method.name" in values
+            and not applies_to(method_of(content), str(key), own_method, task_in(content))
+        )
         or any(f"{key}.".startswith(f"{given}.") for given in values)
     }
     search["space"] = {key: ranges for key, ranges in search["space"].items() if key not in settled}

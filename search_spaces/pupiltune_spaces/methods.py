@@ -195,9 +195,3 @@ def settings_class(name: str, task: TaskName) -> type[MethodSettings]:
     if not (isinstance(found, type) and issubclass(found, MethodSettings)):
         raise ValueError(f"{name} must be a subclass of pupiltune.MethodSettings")
     return found
-
-
-def keys_of(name: str) -> set[str]:
-    """Those that the method has for any task."""
-    tasks = [task for task in METHODS if name in METHODS[task] or name not in BUILT_IN]
-    return {key for task in tasks for key in settings_class(name, task).key_names()}

@@ -141,3 +141,26 @@ def test_sources_count_from_the_file_and_keep_their_own_dataset_yaml(tmp_path):
     (tmp_path / "study.yaml").write_text("data: {sources: [clinic]}\n")
     (source,) = load(None, tmp_path / "study.yaml").data.sources
     assert (source.path, source.classes) == (tmp_path / "clinic", ["background", "pupil"])
+
+
+@pytest.mark.parametrize(
+    ("source", "overrides", "message"),
+    [
+        ("lesion-detection", ["model.arch=unet"], "no network for detection. Set it to fcos"),
+        ("supervised", ["model.arch=fcos"], "no network for segmentation"),
+        ("lesion-detection", ["method.name=gan"], "gan is no method for detection"),
+        ("lesion-detection", ["method.fusion=true"], "Name them in data.unknown"),
+        ("lesion-detection", ["scoring.flips=true"], "cannot average boxes"),
+        ("gan", ["model.arch=classifier"], "Set it to discriminator"),
+    ],
+)
+def test_settings_that_do_not_suit_the_task_are_refused(tmp_path, source, overrides, message):
+    with pytest.raises(pupiltune.InputError, match=message):
+        load(tmp_path, source, *overrides)
+
+
+def test_a_folders_own_task_decides_the_network_and_the_methods_keys(tmp_path):
+    (tmp_path / "dataset.yaml").write_text("task: detection")
+    (tmp_path / "study.yaml").write_text("method: {embed: true}")
+    study = load(tmp_path, tmp_path / "study.yaml", "method.name=mean-teacher")
+    assert (study.model.arch, study.method.embed) == ("fcos", True)

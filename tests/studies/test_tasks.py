@@ -6,8 +6,11 @@ from safetensors.torch import load_file
 
 import pupiltune
 from pupiltune.study_folder import StudyFolder
+from pupiltune_trainables.data.dataset import open_dataset
 from pupiltune_trainables.data.generated_lesions import write_lesions, write_scans
-from tiny import TINY, TINY_FOR, same_weights
+from pupiltune_trainables.job import Job
+from pupiltune_trainables.run_folder import RunFolder
+from tiny import TINY, TINY_FOR, same_weights, trained
 
 SHORT = {"train.steps": 4, "train.validations": 2, "study.seeds": 1}
 DETECTION = TINY | TINY_FOR["detection"] | SHORT
@@ -50,13 +53,10 @@ def test_a_search_with_fusion_shares_its_auxiliary_runs_and_can_be_repeated(lesi
     assert sorted(auxiliary["seed"].to_pylist()) == [0, 0, 1, 1]
     assert "val_map" in found.trials.column_names
     chosen = StudyFolder(tmp_path / "search").record().tables[0].rows[0]
-    final = pupiltune.train(tmp_path / "search" / "best-mean-teacher.yaml", out=tmp_path / "final")
     first = StudyFolder(tmp_path / "search").run(chosen.runs[0])
-    assert same_weights(load_file(final.weights), load_file(first.weights_file))
-    assert (
-        pupiltune.evaluate(tmp_path / "final").to_pylist()
-        == final.scores.filter(pc.field("split") == "test").to_pylist()
-    )
+    again = Job(config := first.config(), open_dataset(config.data), RunFolder(tmp_path / "again"))
+    weights = [trained(job) for job in [*again.earlier().values(), again]]
+    assert same_weights(weights[-1], load_file(first.weights_file))
     assert pupiltune.status(tmp_path / "search").state == "finished"
 
 

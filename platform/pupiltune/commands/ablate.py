@@ -83,7 +83,11 @@ def _studies(
     first = next(iter(bases.values()), {})
     studies = [load_study(study, data, values, bases.pop(own, None) or first | {"method": None})]
     for method, content in bases.items():
-        shared = {key: values[key] for key in values if key != "method.name" and applies_to(method, key, own)}
+        shared = {
+            key: values[key]
+            for key in values
+            if key != "method.name" and applies_to(method, key, own, studies[0].data.task)
+        }
         studies.append(load_study(study, data, shared, content))
     return studies
 

@@ -71,7 +71,7 @@ class Sampler:
         for key, options in self.space.items():
             held = next((option for option in options if self._holds(option, values)), None)
             if held is not None and applies_to(
-                self._value("method.name", values), key, self._config.method.name
+                self._value("method.name", values), key, self._config.method.name, self._config.data.task
             ):
                 values[key] = self._suggest(trial, key, held)
         return trial, values
