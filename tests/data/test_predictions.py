@@ -91,6 +91,11 @@ def test_class_numbers_that_could_mean_two_things_must_be_named(root, tmp_path, 
     middle = save(tmp_path / "results.json", results(str, lambda number: 1))
     with pytest.raises(InputError, match=r"count from 0 or from 1.*--names"):
         pupiltune.score(middle, root)
+    named = [
+        one | {"category_id": 9 - one["category_id"], "category_name": NAMES[one["category_id"]]}
+        for one in results(str, int)
+    ]
+    assert headline(pupiltune.score(save(middle, named), root)) == expected
     backwards = yolo_folder(tmp_path / "yolo", NAMES[::-1])
     assert headline(pupiltune.score(backwards, root, names="ulcer,naevus,cyst")) == expected
     with pytest.raises(InputError, match="wart is predicted"):

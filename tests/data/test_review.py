@@ -2,7 +2,9 @@
 
 import csv
 import json
+import re
 import shutil
+from random import Random
 
 import numpy as np
 import pytest
@@ -14,7 +16,9 @@ import pupiltune
 from data.boxed import coco_content, drawn, via_content, voc_text, write, yolo_text
 from data.samples import save
 from pupiltune.cli import app
+from pupiltune.reviewing import readers
 from pupiltune_spaces.errors import InputError
+from tiny import TINY_FOR, tiny_job, trained
 
 IMAGES = [f"case{number}_01" for number in range(10, 16)]
 MODEL, DOCTOR, TITLE = "=SUM(1)", "Dr <b>Who</b>", "<img src=x onerror=alert(1)>"
@@ -22,17 +26,18 @@ CHROMIUM = shutil.which("chromium")
 
 
 @pytest.fixture
-def review(root, tmp_path):
+def review(root, tmp_path, monkeypatch):
     """The model and one doctor draw the first lesion; the other doctor draws the second."""
+    monkeypatch.setattr("secrets.SystemRandom", lambda: Random(0))
     write(root, "voc", [("train", "case1_01"), *(("test", name) for name in IMAGES)])
     for name in IMAGES:
         first, second, _ = drawn(name)
         save(tmp_path / f"yolo/{name}.txt", yolo_text([(*first, 0.9), (*second, 0.29)]))
         save(tmp_path / f"bob/{name}.xml", voc_text([second]))
     save(tmp_path / "who.json", via_content({name: drawn(name)[:1] for name in IMAGES}))
-    readers = ["--doctor", f"{DOCTOR}={tmp_path / 'who.json'}", "--doctor", f"Bob={tmp_path / 'bob'}"]
+    doctors = ["--doctor", f"{DOCTOR}={tmp_path / 'who.json'}", "--doctor", f"Bob={tmp_path / 'bob'}"]
     out = tmp_path / "review"
-    app(["review", "write", str(root), "--out", str(out), "--model", f"yolo={tmp_path / 'yolo'}", *readers])
+    app(["review", "write", str(root), "--out", str(out), "--model", f"yolo={tmp_path / 'yolo'}", *doctors])
     return out
 
 
@@ -73,9 +78,9 @@ def test_the_sheet_tells_nothing_but_the_boxes(review):
 def test_ratings_are_tabulated_by_reader(review, tmp_path):
     random, items = np.random.default_rng(0), items_of(review)
     points = random.integers(0, [2, 2, 3], (2, 3, len(IMAGES), 3)) / [1, 1, 2]  # rater, reader, image, part
-    readers, plain, saved = ["yolo", DOCTOR, "Bob"], ["item,diagnosis,none_missed,placement"], []
+    names, plain, saved = ["yolo", DOCTOR, "Bob"], ["item,diagnosis,none_missed,placement"], []
     for code, entry in items.items():
-        reader, image = readers.index(entry["reader"]), IMAGES.index(entry["image"])
+        reader, image = names.index(entry["reader"]), IMAGES.index(entry["image"])
         unrated = (reader, image) == (2, 0)
         plain.append(",".join([code, *("" if unrated else str(value) for value in points[0, reader, image])]))
         right, complete, placed = points[1, reader, image]
@@ -94,7 +99,7 @@ def test_ratings_are_tabulated_by_reader(review, tmp_path):
     tables = pupiltune.review_read(review, files)
 
     totals = points.mean(0).sum(2)[:, 1:]
-    expected = dict(zip([*readers, "All doctors"], [*totals, totals[1:].mean(0)], strict=True))
+    expected = dict(zip([*names, "All doctors"], [*totals, totals[1:].mean(0)], strict=True))
     for row in tables["scores"].to_pylist():
         test = stats.ttest_1samp(expected.pop(row["reader"]), 0)
         assert row["images"] == 5
@@ -134,3 +139,22 @@ def test_users_text_stays_text(root, tmp_path):
     pupiltune.review_read(out)
     with (out / "tables/scores.csv").open() as table:
         assert [row["reader"] for row in csv.DictReader(table)] == [f"'{MODEL}"]
+
+
+def test_a_run_shows_the_boxes_that_it_predicts_and_never_on_its_training_images(
+    lesions, tmp_path, monkeypatch
+):
+    trained(tiny_job(lesions, run := tmp_path / "run", TINY_FOR["detection"]))
+    pupiltune.predict(run, lesions / "test/images", out=tmp_path / "found", coco=True)
+    file = tmp_path / "found/results.json"
+    # So short a run is confident of nothing.
+    confidences = sorted(shape["score"] for shape in json.loads(file.read_text()))
+    gap = int(np.diff(confidences[-60:-20]).argmax()) - 60
+    monkeypatch.setattr(readers, "CONFIDENT", np.mean(confidences[gap : gap + 2]))
+    sheet = pupiltune.review_write(lesions, out=tmp_path / "review", models={"run": run, "file": file})
+    shown = dict(re.findall(r'id="(.*?)".*?"found">(.*?)<', (sheet / "sheet.html").read_text(), re.DOTALL))
+    found = {(entry["reader"], entry["image"]): shown[code] for code, entry in items_of(sheet.parent).items()}
+    assert all(names == found["file", image] for (_, image), names in found.items())
+    assert set(found.values()) != {"no boxes"}
+    with pytest.raises(InputError, match="trained or validated on"):
+        pupiltune.review_write(lesions / "val", out=tmp_path / "other", models={"run": run})

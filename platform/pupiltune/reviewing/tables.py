@@ -69,25 +69,22 @@ def _scores(records: list[dict[str, Any]], notes: list[str]) -> Sheet:
     header = [
         "Lesions",
         "Reader",
-        "Kind",
         "Images",
         "Diagnosis",
         "None missed",
         "Placement",
         "Score",
-        "95 % interval",
+        "95 % CI",
     ]
     rows = [
         [
-            *(str(record[name]) for name in ("lesions", "reader", "kind", "images")),
+            *(str(record[name]) for name in ("lesions", "reader", "images")),
             *(wording.number(record[name], 2) for name in (*PARTS, "score")),
-            wording.NONE
-            if record["ci_low"] is None
-            else f"{record['ci_low']:.2f} to {record['ci_high']:.2f}",
+            wording.NONE if record["ci_low"] is None else f"{record['ci_low']:.2f}–{record['ci_high']:.2f}",
         ]
         for record in records
     ]
-    return Sheet(f"Clinical score, from 0 to {_BEST}", header, rows, 3, notes, records)
+    return Sheet(f"Clinical score, from 0 to {_BEST}", header, rows, 2, notes, records)
 
 
 def _differences(differences: dict[str, np.ndarray], against: str, groups: np.ndarray) -> Sheet:

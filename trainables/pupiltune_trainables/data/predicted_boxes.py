@@ -126,7 +126,7 @@ def _from_coco(
         if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
             raise ValueError("it must be a list of objects with image_id, category_id, bbox and score")
         described = [content] if whole else _label_files(references)
-        names = names or _categories(described) or _guessed(results, references, path)
+        names = names or _own_names(results) or _categories(described) or _guessed(results, references, path)
         _say(names, file, findings)
         files = _image_files(described, results, path)
         rows: dict[str, int] = {}
@@ -153,6 +153,10 @@ def _label_files(references: References) -> list[dict[str, Any]]:
         read_json(path)
         for path in {label.path for label in labels if label and label.read is coco.read_boxes}
     ]
+
+
+def _own_names(results: list[dict[str, Any]]) -> Numbering:
+    return {_id(one["category_id"]): str(one["category_name"]) for one in results if one.get("category_name")}
 
 
 def _categories(described: list[dict[str, Any]]) -> Numbering:
