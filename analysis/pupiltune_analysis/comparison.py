@@ -1,7 +1,8 @@
 """Is A better than B? The verdict, with the usual per-image tests beside it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,8 @@ from pupiltune_analysis.metrics import MACRO, METRICS, VOCABULARIES, Vocabulary
 from pupiltune_analysis.pairing import check_paired, rows_of_split
 from pupiltune_analysis.score_schema import conform
 from pupiltune_analysis.significance import ALPHA, holm, seed_group_test
+from pupiltune_analysis.tags import Tag, grids_by_tag
+from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.tasks import TaskName
 
 
@@ -48,12 +51,14 @@ class Comparison(Mapping[str, Any]):
     """What cannot be concluded."""
     details: tuple["Comparison", ...] = ()
     """The other metrics, and each class."""
+    by_tag: dict[Tag, "Comparison"] = field(default_factory=dict)
+    """The same score on the images of each tag's value."""
 
     def __getitem__(self, key: str) -> Any:
         return vars(self)[key]
 
     def __iter__(self) -> Iterator[str]:
-        return (field.name for field in fields(self))
+        return (own.name for own in fields(self))
 
     def __len__(self) -> int:
         return len(fields(self))
@@ -93,11 +98,19 @@ class Comparison(Mapping[str, Any]):
             effect_size=minus(self.effect_size),
             delong_z=minus(self.delong_z),
             details=tuple(detail.swapped() for detail in self.details),
+            by_tag={tag: found.swapped() for tag, found in self.by_tag.items()},
         )
 
     def to_dict(self) -> dict[str, Any]:
-        details = [detail.to_dict() for detail in self.details]
-        return {**self, "significant": self.significant, "caveats": list(self.caveats), "details": details}
+        return {
+            **self,
+            "significant": self.significant,
+            "caveats": list(self.caveats),
+            "details": [detail.to_dict() for detail in self.details],
+            "by_tag": [
+                {"tag": tag.name, "value": tag.value} | own.to_dict() for tag, own in self.by_tag.items()
+            ],
+        }
 
     def sentence(self, name_a: str, name_b: str) -> str:
         """What won, by how much, and how sure that is."""
@@ -133,7 +146,18 @@ def compare_scores(
     split, a, b = rows_of_split(a, b, split)
     found = compare_grids(grid_of(a, per_volume=per_volume), grid_of(b, per_volume=per_volume), split)
     headline, *details = corrected(found)
-    return replace(headline, details=tuple(details))
+    tagged = compare_tags(*(grids_by_tag(scores, per_volume=per_volume) for scores in (a, b)), split)
+    by_tag = dict(zip(tagged, corrected(list(tagged.values())), strict=True))
+    return replace(headline, details=tuple(details), by_tag=by_tag)
+
+
+def compare_tags(a: Mapping[Tag, Grid], b: Mapping[Tag, Grid], split: str | None) -> dict[Tag, Comparison]:
+    """The headline for each tag's value that has one, and that both sides give to the same images."""
+    found = {}
+    for tag in (tag for tag in a if tag in b):
+        with suppress(InputError):
+            (found[tag],) = compare_grids(a[tag], b[tag], split, headline_only=True)
+    return found
 
 
 def compare_grids(a: Grid, b: Grid, split: str | None, *, headline_only: bool = False) -> list[Comparison]:

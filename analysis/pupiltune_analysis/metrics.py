@@ -50,6 +50,7 @@ class Vocabulary:
     """The columns of each table, by what its caption calls them. The very first column is the headline."""
     brief: tuple[str, ...]
     """The columns where there is room for few."""
+    by_tag: tuple[str, ...]
     overall: str
     """Stands for MACRO among the names of classes."""
     sample_score: str
@@ -87,6 +88,7 @@ VOCABULARIES: dict[TaskName, Vocabulary] = {
         headline="macro Dice",
         views={"macro scores": ("dice", "iou", "hd95", *COUNTS)},
         brief=("dice", "hd95"),
+        by_tag=("dice", "hd95", *COUNTS),
         overall="Macro",
         sample_score="Dice",
         group="video",
@@ -107,26 +109,28 @@ VOCABULARIES: dict[TaskName, Vocabulary] = {
             ),
         },
         brief=("map", "ar", "f1"),
+        by_tag=("map", "ar", "precision", "recall", "f1", "false"),
         overall="Macro",
         sample_score="AP",
         group="group",
         things="boxes",
         side_tests=None,
         note="mAP and AR are COCO's, over IoU 0.5 to 0.95, and leave unknown objects out. The other scores take a box "
-        "as right from an IoU of 0.5.",
+        "as right from an IoU of 0.5. Unknowns are found by a box that says unknown, and mislabelled by one that "
+        "names a class.",
         undefined="none of the scored labels has a box of a known class. Score a split that has some.",
     ),
     "classification": Vocabulary(
         headline=HEADLINES["classification"].title,
         views={"scores": ("auc", "accuracy", "sensitivity", "specificity")},
         brief=("auc", "accuracy"),
+        by_tag=("auc", "sensitivity", "specificity"),
         overall="All",
         sample_score="p(true class)",
         group="patient",
         things="images",
         side_tests="DeLong's test",
-        note="In brackets: 95 % intervals over patients and seeds. With two classes, each run's threshold was chosen on "
-        "its validation split.",
+        note="In brackets: 95 % intervals over patients and seeds.",
         undefined="all of the scored images are of one class. Score a split that has at least two.",
         has_intervals=True,
     ),

@@ -1,12 +1,13 @@
 """The cells that describe one set of scores, or one comparison."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pupiltune_analysis import wording
 from pupiltune_analysis.comparison import Comparison
 from pupiltune_analysis.grids import Grid
+from pupiltune_analysis.grids.classification import ClassificationGrid
 from pupiltune_analysis.metrics import METRICS, Vocabulary
-from pupiltune_analysis.sheet import Strong
+from pupiltune_analysis.sheet import Sheet, Strong
 
 VERDICT_HEADER = ["Difference", "95 % interval", "p (Holm)"]
 SIDE_HEADER = ["Paired t", "p (t)", "p (Wilcoxon)", "Effect size", "DeLong's z", "p (DeLong)"]
@@ -52,6 +53,25 @@ def side_cells(comparison: Comparison) -> list[str]:
         wording.number(comparison.delong_z, 2),
         wording.probability(comparison.delong_p),
     ]
+
+
+def score_notes(grids: Sequence[Grid]) -> list[str]:
+    if not grids:
+        return []
+    notes = list(dict.fromkeys(note for grid in grids for note in grid.notes))
+    if any(len(grid.seeds) > 1 for grid in grids) and not grids[0].words.has_intervals:
+        notes.insert(0, "Mean ± standard deviation over seeds; counts are means over seeds.")
+    return [*notes, grids[0].words.note]
+
+
+def confusion_sheet(grid: ClassificationGrid, title: str) -> Sheet:
+    rows = [
+        [name, *map(wording.mean_count, counts)]
+        for name, counts in zip(grid.classes, grid.confusion(), strict=True)
+    ]
+    thresholds = sorted(value for calls in grid.calls for value in calls.thresholds if value is not None)
+    notes = [f"Threshold: {', '.join(map(wording.setting, thresholds))}."] if thresholds else []
+    return Sheet(f"{title}: images by label and prediction", ["Label", *grid.classes], rows, notes=notes)
 
 
 def side_notes(words: Vocabulary, unit: str) -> list[str]:

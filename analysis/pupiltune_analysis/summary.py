@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pupiltune_analysis.comparison import Comparison, compare_grids, corrected
+from pupiltune_analysis.comparison import Comparison, compare_grids, compare_tags, corrected
 from pupiltune_analysis.grids import Grid, grid_of
 from pupiltune_analysis.metrics import VOCABULARIES, Vocabulary
 from pupiltune_analysis.results import Results, Row, TablePlan
@@ -107,10 +107,7 @@ def summarise(results: Results | Summary) -> Summary:
         own = scores.take(np.concatenate([positions[run, split] for run in runs]))
         if not (grid := _whole_seeds(grid_of(own, per_volume=results.per_volume))):
             return None, {}
-        parts = grids_by_tag(own, per_volume=results.per_volume).items()
-        return grid, {
-            tag: part.with_seeds(grid.seeds) for tag, part in parts if set(grid.seeds) <= set(part.seeds)
-        }
+        return grid, _of_seeds(grids_by_tag(own, per_volume=results.per_volume), grid)
 
     tables = []
     for plan in results.tables:
@@ -149,20 +146,26 @@ def _test_rows(rows: Sequence[RowSummary], split: str) -> None:
         reference = by_label.get(row.plan.reference or "", row)
         if reference is row or not (row.grid and reference.grid):
             continue
+        a, b = _on_shared_seeds(row.grid, reference.grid)
         try:
-            row.comparisons = compare_grids(*_on_shared_seeds(row.grid, reference.grid), split)
+            row.comparisons = compare_grids(a, b, split)
         except InputError:
             row.mismatched = True
             continue
-        for tag, part in row.by_tag.items():
-            if part.headline.size and tag in reference.by_tag:
-                pair = _on_shared_seeds(part, reference.by_tag[tag])
-                (row.tag_verdicts[tag],) = compare_grids(*pair, split, headline_only=True)
+        row.tag_verdicts = compare_tags(_of_seeds(row.by_tag, a), _of_seeds(reference.by_tag, b), split)
     together = iter(corrected([comparison for row in rows for comparison in row.comparisons]))
     of_tags = iter(corrected([verdict for row in rows for verdict in row.tag_verdicts.values()]))
     for row in rows:
         row.comparisons = [next(together) for _ in row.comparisons]
         row.tag_verdicts = {tag: next(of_tags) for tag in row.tag_verdicts}
+
+
+def _of_seeds(by_tag: dict[Tag, Grid], whole: Grid) -> dict[Tag, Grid]:
+    return {
+        tag: part.with_seeds(whole.seeds)
+        for tag, part in by_tag.items()
+        if set(whole.seeds) <= set(part.seeds)
+    }
 
 
 def _on_shared_seeds(a: Grid, b: Grid) -> tuple[Grid, Grid]:

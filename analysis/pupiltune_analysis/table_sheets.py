@@ -8,7 +8,7 @@ import numpy as np
 from pupiltune_analysis import score_sheets, wording
 from pupiltune_analysis.comparison import Comparison
 from pupiltune_analysis.grids import Grid
-from pupiltune_analysis.metrics import COUNTS, MACRO, METRICS, Vocabulary
+from pupiltune_analysis.metrics import COUNTS, MACRO, Vocabulary
 from pupiltune_analysis.sheet import Sheet, Strong
 from pupiltune_analysis.summary import RowSummary, TableSummary
 
@@ -96,7 +96,7 @@ def tag_sheet(table: TableSummary) -> Sheet:
     rows = [
         [
             *(str(tag), row.plan.label, f"{len(grid.names):,}"),
-            *score_sheets.cells(grid, words.brief, MACRO),
+            *score_sheets.cells(grid, words.by_tag, MACRO),
             *score_sheets.verdict_cells(row.tag_verdicts.get(tag)),
         ]
         for tag, row, grid in parts
@@ -108,7 +108,7 @@ def tag_sheet(table: TableSummary) -> Sheet:
         for tag, row, grid in parts
     ]
     units = f"{parts[0][2].unit.capitalize()}s" if parts else ""
-    header = ["Tag", "Setting", units, *map(words.title, words.brief), *score_sheets.VERDICT_HEADER]
+    header = ["Tag", "Setting", units, *map(words.title, words.by_tag), *score_sheets.VERDICT_HEADER]
     tested = (
         f"Differences are in {words.headline} against the reference, with Holm's correction over this table."
     )
@@ -126,7 +126,7 @@ def tests_sheet(table: TableSummary) -> Sheet:
     ]
     rows = [
         [
-            METRICS[comparison.metric].title,
+            comparison.title,
             plan.label,
             score_sheets.class_title(comparison.class_name, table.words),
             *score_sheets.verdict_cells(comparison),
@@ -226,12 +226,4 @@ def _caption(table: TableSummary, view: str) -> str:
 
 
 def _score_notes(table: TableSummary) -> list[str]:
-    grids = [row.grid for row in table.rows if row.grid]
-    if not grids:
-        return []
-    notes = []
-    if any(len(grid.seeds) > 1 for grid in grids) and not table.words.has_intervals:
-        notes.append("Mean ± standard deviation over seeds; counts are means over seeds.")
-    if grids[0].unit == "volume":
-        notes.append("Dice and IoU are pooled over each volume's slices; HD95 and the counts are per slice.")
-    return [*notes, table.words.note]
+    return score_sheets.score_notes([row.grid for row in table.rows if row.grid])

@@ -14,6 +14,7 @@ from pupiltune_analysis import score_sheets, wording
 from pupiltune_analysis.answer import answer, caveats
 from pupiltune_analysis.comparison import Comparison
 from pupiltune_analysis.grids import grid_of
+from pupiltune_analysis.grids.classification import ClassificationGrid
 from pupiltune_analysis.metrics import MACRO
 from pupiltune_analysis.results import Results
 from pupiltune_analysis.score_schema import conform
@@ -41,14 +42,16 @@ def _score_sheets(scores: pa.Table, title: str, *, per_volume: bool) -> Iterator
             for name in (*grid.listed_classes, MACRO)
         ]
         caption = f"{title}: {view if number else score_sheets.extent(grid)}"
-        yield Sheet(caption, ["Class", *map(words.title, columns)], rows)
+        notes = score_sheets.score_notes([grid]) if words.has_intervals else []
+        yield Sheet(caption, ["Class", *map(words.title, columns)], rows, notes=notes)
+    if isinstance(grid, ClassificationGrid):
+        yield score_sheets.confusion_sheet(grid, title)
     rows = [
-        [str(tag), f"{len(part.names):,}", *score_sheets.cells(part, words.brief, MACRO)]
+        [str(tag), f"{len(part.names):,}", *score_sheets.cells(part, words.by_tag, MACRO)]
         for tag, part in grids_by_tag(scores, per_volume=per_volume).items()
     ]
-    if rows:
-        header = ["Tag", f"{grid.unit.capitalize()}s", *map(words.title, words.brief)]
-        yield Sheet(f"{title}: by tag", header, rows, notes=tags_left_out(scores))
+    header = ["Tag", f"{grid.unit.capitalize()}s", *map(words.title, words.by_tag)]
+    yield Sheet(f"{title}: by tag", header, rows, notes=tags_left_out(scores))
 
 
 def print_comparison(
@@ -78,7 +81,12 @@ def print_comparison(
         text_columns=2,
         notes=score_sheets.side_notes(comparison.words, comparison.unit),
     )
-    for sheet in (verdicts, per_image):
+    by_tag = Sheet(
+        f"{comparison.words.heading} by tag",
+        ["Tag", *score_sheets.VERDICT_HEADER],
+        [[str(tag), *score_sheets.verdict_cells(found)] for tag, found in comparison.by_tag.items()],
+    )
+    for sheet in (verdicts, by_tag, per_image):
         if sheet.rows:
             print_sheet(sheet, console)
 
@@ -105,7 +113,8 @@ def print_sheet(sheet: Sheet, console: Console) -> None:
         table.add_column(Text(title), justify="left" if words else "right", overflow="fold")
     for row in sheet.rows:
         table.add_row(*(Text(cell, "bold" if isinstance(cell, Strong) else "") for cell in row))
-    console.print(Text(f"\n{sheet.caption}", "italic"))
-    console.print(table)
+    if sheet.rows:
+        console.print(Text(f"\n{sheet.caption}", "italic"))
+        console.print(table)
     for note in sheet.notes:
         console.print(Text(note, "dim"))

@@ -7,12 +7,13 @@ from rich.table import Table
 from pupiltune.console import console, describe, duration, say
 from pupiltune.execution.layout import Layout
 from pupiltune.plans.ablation import Ablation
-from pupiltune_analysis.power import detection_rate
+from pupiltune_analysis.metrics import VOCABULARIES
+from pupiltune_analysis.power import OUTLOOKS, detection_rate
+from pupiltune_spaces.tasks import HEADLINES
 from pupiltune_trainables.job import Job
 from pupiltune_trainables.pace import Pace
 
-# What Mean Teacher gains with all labels in Faraji et al., and the usual mark for a study's power.
-_LIKELY_GAIN, _ENOUGH_POWER = 0.04, 0.8
+_ENOUGH_POWER = 0.8
 
 
 def print_runs(ablation: Ablation, layout: Layout) -> float:
@@ -59,18 +60,19 @@ def power_warning(ablation: Ablation) -> list[str]:
     jobs = {job.config.data.fold: job for job in ablation.jobs() if "test" in job.tests}.values()
     groups = [job.dataset.frames["group"].take(job.tests["test"].rows) for job in jobs]
     videos, frames = sum(pc.count_distinct(part).as_py() for part in groups), sum(map(len, groups))
-    if not videos or ablation.study.data.task != "segmentation":  # the simulation is of Dice
+    if not videos:
         return []
-    seeds = ablation.study.study.seeds
-    rate = detection_rate(gain=_LIKELY_GAIN, videos=videos, frames=frames, seeds=seeds)
+    seeds, task = ablation.study.study.seeds, ablation.study.data.task
+    gain, group = OUTLOOKS[task].gain, VOCABULARIES[task].group
+    rate = detection_rate(gain=gain, videos=videos, frames=frames, seeds=seeds, task=task)
     if rate >= _ENOUGH_POWER:
         return []
     mend = (
-        "Add seeds or labelled videos"
+        f"Add seeds or labelled {group}s"
         if ablation.study.data.folds
-        else "Test on every video with data.folds=5, or add seeds"
+        else f"Test on every {group} with data.folds=5, or add seeds"
     )
     return [
-        f"Warning: too few test videos or seeds ({videos} and {seeds}). In simulation, such a study finds "
-        f"a true gain of {_LIKELY_GAIN} Dice {rate:.0%} of the time. {mend}."
+        f"Warning: too few test {group}s or seeds ({videos} and {seeds}). In simulation, such a study finds "
+        f"a true gain of {gain} {HEADLINES[task].title} {rate:.0%} of the time. {mend}."
     ]

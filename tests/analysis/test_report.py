@@ -1,14 +1,13 @@
 import csv
 import json
 import re
-import shutil
 import subprocess
 from dataclasses import replace
 
 import pyarrow.compute as pc
 import pytest
-from playwright.sync_api import sync_playwright
 
+from analysis.reading import CHROMIUM, browsing, everything, needs, text_of
 from analysis.studies import Study, search_results
 from pupiltune_analysis.report import write_report
 from pupiltune_analysis.results import TablePlan
@@ -16,18 +15,6 @@ from pupiltune_analysis.scores import headline
 
 NAMES = ["<script>", "=1+1", "a_b&c", r"$\frac{%#}^~|$"]
 LABEL = "[λ] <img src=x onerror=alert(1)> _é 瞳"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-def needs(*programs):
-    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
-
-
-def text_of(pdf):
-    return subprocess.run(
-        ["pdftotext", "-layout", pdf, "-"], capture_output=True, text=True, check=True
-    ).stdout
 
 
 @pytest.fixture(scope="module")
@@ -84,28 +71,13 @@ def test_markdown_keeps_names_as_text(folder):
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_the_page_stands_alone_in_a_browser(folder, tmp_path):
-    alone = tmp_path / "report.html"
-    shutil.copy(folder / "report.html", alone)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
-        requests, problems = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: problems.append(message.text))
-        page.goto(alone.as_uri())
+    with browsing(folder, tmp_path) as page:
         assert page.inner_text("#answer").startswith("Mean Teacher beats Supervised: 0.")
         assert page.inner_text("h1") == "<script>alert(1)</script> on surgery"
         assert page.locator("script, [onerror]").count() == 0
         page.click("#table-1 summary >> text=Per class")
         assert page.locator("#table-1 details th:visible").all_inner_texts()[2:6] == NAMES
         assert "Published Dice is quoted from Smythe & Co" in page.inner_text("#table-2")
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == len(
-            list(folder.glob("figures/*.png"))
-        )
-        assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
-        for width in (1200, 390):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert ([url for url in requests if not url.startswith("data:")], problems) == ([alone.as_uri()], [])
 
 
 @needs("pdflatex", "pdftotext")
@@ -130,11 +102,6 @@ def test_figures_keep_names_as_text(folder):
 
 @needs("pdftotext")
 def test_a_shareable_report_has_the_numbers_and_no_names(results, folder, tmp_path):
-    def everything(root):
-        files = [file for file in root.rglob("*") if file.is_file() and file.suffix != ".png"]
-        texts = (text_of(file) if file.suffix == ".pdf" else file.read_text("utf-8") for file in files)
-        return re.sub(r"base64,[^\"]+|\d\.\d+", "", " ".join([*texts, *(file.name for file in files)]))
-
     page = write_report(results, tmp_path, shareable=True)
     assert list(tmp_path.iterdir()) == [page.parent] == [tmp_path / "shareable"]
     private, public = everything(folder), everything(page.parent)

@@ -84,6 +84,11 @@ class Grid(ABC):
         """How many things are `labeled`, `missed` or `false`, as the mean over seeds; for tasks with COUNTS."""
         raise NotImplementedError
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know of how these scores came about."""
+        return []
+
     def has_labels_of(self, other: Self) -> bool:
         """False if the two differ in more than `labels` tells."""
         return True

@@ -97,6 +97,18 @@ class ClassificationGrid(Grid):
     def listed_classes(self) -> list[str]:
         return self.classes if len(self.classes) > 2 else []
 
+    @property
+    def notes(self) -> list[str]:
+        if len(self.classes) != 2:
+            return ["AUC, sensitivity and specificity are means over the classes, each against the rest."]
+        notes = [f"The positive class is {self.classes[1]}."]
+        thresholds = {threshold for calls in self.calls for threshold in calls.thresholds}
+        if thresholds - {None}:
+            notes.append("Each run's threshold was chosen on its validation split.")
+        if None in thresholds:
+            notes.append("Where no threshold was chosen on validation, the likelier class is predicted.")
+        return notes
+
     def indices(self, name: str | None) -> list[int]:
         """The classes that a score is the mean over."""
         if name is not MACRO:
@@ -135,11 +147,19 @@ class ClassificationGrid(Grid):
         """Each unit's share in a score."""
         return np.mean([units / units.sum() for units, _ in self._means(metric, name)[0]], axis=0)
 
+    def _group_df(self, metric: str, name: str | None) -> float:
+        """0 where a class is one patient's, as nothing then shows how patients vary."""
+        sides = [np.ptp(self.group_index[units]) for units, _ in self._means(metric, name)[0]]
+        if len(self.indices(name)) == 1 and not all(sides):
+            return 0.0
+        return effective_df(np.bincount(self.group_index, self._shares(metric, name)))
+
     def interval(self, metric: str, name: str | None) -> tuple[float, float] | None:
         if len(self.by_seed(metric, name)) < len(self.seeds) or None in self.groups:
             return None
-        term = self._term(metric, name, self.group_index)
-        return score_interval(term, self._shares(metric, name), self.group_index, is_auc=metric == "auc")
+        if not (df := self._group_df(metric, name)):
+            return None
+        return score_interval(self._term(metric, name, self.group_index), self._shares(metric, name), df)
 
     @property
     def scored(self) -> np.ndarray:
@@ -159,12 +179,12 @@ class ClassificationGrid(Grid):
     def contrast(self, other: Self, metric: str, name: str | None) -> Contrast | None:
         if not self.by_seed(metric, name).size:
             return None
-        shares = self._shares(metric, name)
-        by_group = np.bincount(self.group_index, shares)
+        shares, df = self._shares(metric, name), self._group_df(metric, name)
         a, b = (grid._term(metric, name, self.group_index) for grid in (self, other))
+        # One image's worth of variance, or two patients that both changed sides would be beyond doubt.
         side_tests, slack = SideTests(), float(shares.max() ** 2)
         if metric == "auc":
             first, second = (grid._term(metric, name, np.arange(len(shares))) for grid in (self, other))
             side_tests, slack = delong_test(first.pooled() - second.pooled()), 0.0
-        groups, units = int(np.count_nonzero(by_group)), int(np.count_nonzero(shares))
-        return Contrast(a, b, groups, effective_df(by_group), units, side_tests, slack)
+        groups = len(set(self.group_index[shares > 0])) if df else 1
+        return Contrast(a, b, groups, df, int(np.count_nonzero(shares)), side_tests, slack)

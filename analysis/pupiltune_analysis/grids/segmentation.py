@@ -58,6 +58,11 @@ class SegmentationGrid(Grid):
         cells = self.cells[what] if name is MACRO else self._values(what, name)
         return float(np.nansum(cells) / len(self.seeds))
 
+    @property
+    def notes(self) -> list[str]:
+        pooled = "Dice and IoU are pooled over each volume's slices; HD95 and the counts are per slice."
+        return [pooled] if self.unit == "volume" else []
+
     def has_labels_of(self, other: Self) -> bool:
         return bool(np.allclose(self.count("pixels", MACRO), other.count("pixels", MACRO), rtol=1e-9))
 

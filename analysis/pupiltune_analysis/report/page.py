@@ -78,7 +78,10 @@ def write_report(results: Results | Summary, folder: Place, *, shareable: bool =
 
 def _table_part(table: TableSummary, files: ReportFolder) -> _TablePart:
     name = table.plan.name
-    shown = [(name, macro_sheet(table)), *((f"{name} more", sheet) for sheet in further_sheets(table))]
+    shown = [
+        (name, macro_sheet(table)),
+        *((f"{name} operating point", sheet) for sheet in further_sheets(table)),
+    ]
     folded = {
         "Per class": (f"{name} classes", class_sheet(table)),
         "By tag": (f"{name} tags", tag_sheet(table)),

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from pupiltune_analysis import wording
+from pupiltune_analysis.grids import Grid
 from pupiltune_analysis.results import Results, Row
 from pupiltune_analysis.summary import Summary, TableSummary
 from pupiltune_analysis.tags import Tag
@@ -70,17 +71,28 @@ class _Masks:
         text = value if isinstance(value, str) else json.dumps(value, default=str)
         if not self._is_private(key, text):
             return value
-        known = self._stand_ins.setdefault(key, {})
-        name = f"choice {known.setdefault(text, len(known) + 1)}"
+        name = f"choice {self._number(key, text)}"
         if key == "data.labeled" and isinstance(value, list):
             return f"{name} ({wording.counted(len(value), 'group')})"
         return name
 
-    def tag(self, tag: Tag) -> Tag:
-        """A tag's values can name a site or a surgeon. Only the number of lesions is ours."""
-        if tag.name == "lesions" and tag.value in ("none", "single", "multiple"):
-            return tag
-        return Tag(self.text(tag.name), self.value(f"data.tags.{tag.name}", tag.value))
+    def tags(self, by_tag: dict[Tag, Grid]) -> dict[Tag, Tag]:
+        """A tag's name and values can be a site's or a surgeon's. Only the number of lesions is ours.
+
+        Values are numbered by falling size, since their alphabetical order would help to guess them.
+        """
+        masked = {}
+        for tag in sorted(by_tag, key=lambda tag: (tag.name, -len(by_tag[tag].names), by_tag[tag].names)):
+            if tag.name == "lesions" and tag.value in ("none", "single", "multiple"):
+                masked[tag] = tag
+            else:
+                name, value = self._number("tags", tag.name), self._number(f"tag {tag.name}", tag.value)
+                masked[tag] = Tag(f"tag {name}", f"value {value}")
+        return masked
+
+    def _number(self, key: str, text: str) -> int:
+        known = self._stand_ins.setdefault(key, {})
+        return known.setdefault(text, len(known) + 1)
 
     def _is_private(self, key: str, text: str) -> bool:
         if key in ("data.labeled", "data.unlabeled"):
@@ -98,6 +110,7 @@ class _Masks:
 
 def _table(table: TableSummary, masks: _Masks, trials: dict[str, dict[str, Any]]) -> TableSummary:
     plans = [_row(row.plan, masks) for row in table.rows]
+    tags = [masks.tags(row.by_tag) for row in table.rows]
     uses = Counter(plan.label for plan in plans)
     labels = {
         row.plan.label: plan.label if uses[plan.label] == 1 else f"{plan.label} (row {number})"
@@ -110,10 +123,10 @@ def _table(table: TableSummary, masks: _Masks, trials: dict[str, dict[str, Any]]
                 update={"label": labels[row.plan.label], "reference": labels.get(plan.reference or "")}
             ),
             trials=[trials[trial["run"]] for trial in row.trials],
-            by_tag={masks.tag(tag): grid for tag, grid in row.by_tag.items()},
-            tag_verdicts={masks.tag(tag): verdict for tag, verdict in row.tag_verdicts.items()},
+            by_tag={masked: row.by_tag[tag] for tag, masked in own.items()},
+            tag_verdicts={own[tag]: verdict for tag, verdict in row.tag_verdicts.items()},
         )
-        for row, plan in zip(table.rows, plans, strict=True)
+        for row, plan, own in zip(table.rows, plans, tags, strict=True)
     ]
     plan = table.plan.model_copy(
         update={"name": masks.text(table.plan.name), "rows": [row.plan for row in rows]}
