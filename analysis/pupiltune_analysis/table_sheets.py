@@ -172,7 +172,7 @@ def latency_sheet(table: TableSummary) -> Sheet:
     header = ["Setting", "Hardware", "Median (ms)", "99th percentile (ms)", f"Within {LIVE_MS} ms"]
     note = (
         f"One frame at a time through torch, as the median over runs; live video leaves {LIVE_MS} ms. Other runs may have "
-        "shared the hardware. `pupiltune evaluate` times a model on its own."
+        "shared the hardware. The command evaluate times a model on its own."
     )
     return Sheet(f"{table.plan.name}: latency per frame", header, rows, 2, [note], records)
 

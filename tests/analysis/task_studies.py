@@ -25,11 +25,11 @@ _IMAGE = np.broadcast_to(np.linspace(40, 200, 256).astype(np.uint8)[:, None, Non
 
 
 def _results(task, scores_of, classes, **fields):
-    """A better method against its baseline, over two seeds. Only the baseline is quick enough for video."""
+    """A better method against its baseline, over three seeds. Only the baseline is quick enough for video."""
     study, rows = Study(classes), []
     for label, skill, plan in (("New", 1, {"reference": "Old", "published": 0.729}), ("Old", 0, {})):
         latency = {"latency_median_ms": 20.0 + 10 * skill, "latency_p99_ms": 25.0 + 10 * skill}
-        runs = [study.trial(label.lower(), 0.5 + skill / 5, seed=seed, **latency) for seed in (0, 1)]
+        runs = [study.trial(label.lower(), 0.5 + skill / 5, seed=seed, **latency) for seed in range(3)]
         for seed, run in enumerate(runs):
             scores = scores_of(skill, seed)
             scores = scores.append_column("tag_Smith's site", pa.array(np.resize(SITES, len(scores))))

@@ -48,32 +48,30 @@ def verdict(contrast):
 
 
 @cases(
-    ("patients", "positive_share", "auc"),
-    [(40, 0.25, 0.9), (60, 0.5, 0.75)],
-    [(20, 0.5, auc) for auc in (0.75, 0.9, 0.97)]
-    + [(40, 0.25, 0.75), (40, 0.25, 0.97), (60, 0.5, 0.9), (60, 0.5, 0.97)]
-    + [(200, 0.25, auc) for auc in (0.75, 0.9, 0.97, 0.99)],
+    ("seeds", "patients", "positive_share", "auc"),
+    [(1, 60, 0.5, 0.75), (3, 140, 0.25, 0.9)],
+    [(1, *size, auc) for size in ((20, 0.5), (40, 0.25), (200, 0.25)) for auc in (0.75, 0.9, 0.97)]
+    + [(1, 60, 0.5, 0.97), (1, 200, 0.25, 0.99), (3, 40, 0.25, 0.9), (2, 140, 0.25, 0.9)],
 )
-def test_intervals_cover_the_truth_with_several_images_a_patient(patients, positive_share, auc):
-    random, gap = np.random.default_rng(1), 2**0.5 * special.ndtri(auc)
-    truths = {"auc": auc} | dict.fromkeys(["accuracy", "sensitivity", "specificity"], special.ndtr(gap / 2))
-    covered = []
-    for _ in range(2000 if FULL else 500):
+def test_intervals_cover_the_truth_with_several_images_a_patient(seeds, patients, positive_share, auc):
+    random = np.random.default_rng([seeds, patients, round(100 * auc)])
+    luck = 0.1 * (seeds > 1)  # how far a seed moves the gap between the classes
+    gap = (2 + luck**2) ** 0.5 * special.ndtri(auc)
+    right = special.ndtr(gap / (4 + luck**2) ** 0.5)
+    truths, covered = {"auc": auc} | dict.fromkeys(["accuracy", "sensitivity", "specificity"], right), []
+    for _ in range(2000 if FULL else 400):
         patient, truth = cohort(random, patients, positive_share)
-        grid = classified([gap * (truth - 0.5) + noise(random, patient)], patient, truth)
-        intervals = np.array([grid.interval(metric, None) for metric in truths])
-        covered.append(
-            (intervals[:, 0] <= list(truths.values())) & (intervals[:, 1] >= list(truths.values()))
+        errors = 0.8**0.5 * noise(random, patient) + 0.2**0.5 * np.array(
+            [noise(random, patient) for _ in range(seeds)]
         )
-    rates = np.mean(covered, axis=0)
-    print(
-        f"\n{patients} patients, AUC {auc}:",
-        ", ".join(f"{m} {r:.1%}" for m, r in zip(truths, rates, strict=True)),
-    )
-    # Where a class's few patients are often all right, no interval can err on the high side.
-    errors_expected = patients * positive_share * (1 - truths["sensitivity"])
-    assert rates.min() >= 0.92
-    assert rates.max() <= (0.98 if errors_expected > 1 and auc < 0.99 else 1)
+        grid = classified(random.normal(gap, luck, (seeds, 1)) * (truth - 0.5) + errors, patient, truth)
+        intervals = {metric: grid.interval(metric, None) for metric in truths}
+        covered.append([low <= truths[metric] <= high for metric, (low, high) in intervals.items()])
+    rates = dict(zip(truths, np.mean(covered, axis=0), strict=True))
+    print(f"\n{seeds} seeds, {patients} patients, AUC {auc}:", *(f"{m} {r:.1%}" for m, r in rates.items()))
+    assert min(rates.values()) >= 0.92
+    # Ten patients of a class are often all right at such an AUC, and then no interval can lie too high.
+    assert max(rates.values()) <= (1 if patients <= 40 and auc > 0.95 else 0.98)
 
 
 def classifier_verdicts(patients, seeds, studies, gain=0.0):

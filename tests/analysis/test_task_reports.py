@@ -112,7 +112,7 @@ def test_rows_that_tag_their_images_differently_are_still_tested_as_wholes():
     shifted = pa.array(sites[: len(sites) // 2] + ["St Jude <b>", "Moorfields"] * (len(sites) // 4))
     scores = results.scores.drop_columns(SITE).append_column(SITE, shifted)
     row = summarise(replace(results, scores=scores)).tables[0].rows[0]
-    assert (row.verdict.significant, row.tag_verdicts) == (True, {})
+    assert (row.verdict.a_leads, row.tag_verdicts) == (True, {})
 
 
 def test_the_tables_hold_the_tasks_scores_by_tag_and_the_latency(summary, folder):

@@ -36,9 +36,14 @@ def charts(table: TableSummary) -> Iterator[Chart]:
     indices = first.indices(MACRO)[:_MOST_CLASSES]
     figure, axes = panels(len(indices), columns=3, height=3.4, width=min(3.4 * len(indices), 7.5) + 2.5)
     for panel, index in zip(axes, indices, strict=True):
-        lines = [_draw_roc(panel, grid, index, colour(number)) for number, grid in enumerate(grids.values())]
+        lines = [
+            _draw_roc(panel, grid, first.classes[index], colour(number))
+            for number, grid in enumerate(grids.values())
+        ]
         panel.plot([0, 1], [0, 1], ":", color=GREY)
-        panel.set(title=short(first.classes[index], 24), xlabel="1 − specificity", ylabel="Sensitivity")
+        panel.set(
+            aspect=1, title=short(first.classes[index], 24), xlabel="1 − specificity", ylabel="Sensitivity"
+        )
     names = [short(label, 30) for label in grids]
     axes[min(2, len(axes) - 1)].legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1))
     yield Chart(
@@ -53,10 +58,11 @@ def charts(table: TableSummary) -> Iterator[Chart]:
         yield Chart(f"{table.plan.name} confusion", caption, figure)
 
 
-def _draw_roc(axes: Axes, grid: ClassificationGrid, index: int, ink: str) -> Line2D:
-    for calls in grid.calls:
-        if (positive := calls.true_ids == index).any() and not positive.all():
-            _, false, true = roc_curve(calls.probabilities[0, :, index], positive)
+def _draw_roc(axes: Axes, grid: ClassificationGrid, name: str, ink: str) -> Line2D:
+    for calls in grid.calls if grid.by_seed("auc", name).size else []:
+        index = grid.classes.index(name)
+        for probabilities in calls.probabilities:
+            _, false, true = roc_curve(probabilities[:, index], calls.true_ids == index)
             axes.plot([0, *false], [0, *true], color=ink, linewidth=1.1, alpha=0.7)
     return axes.plot([], [], color=ink)[0]
 
@@ -78,7 +84,7 @@ def _draw_confusion(axes: Axes, grid: ClassificationGrid, label: str) -> None:
 
 def generated(summary: Summary) -> Iterator[Chart]:
     """For the first run of the best rows that have a generator."""
-    runs = {row.scored_runs[0]: row.plan.label for table in summary.tables[:1] for row in table.ranked}
+    runs = {row.scored_runs[0]: row.plan.label for table in summary.tables for row in table.ranked}
     found = ((label, made) for run, label in runs.items() if (made := summary.results.generated(run)))
     for label, made in islice(found, _MOST_GANS):
         figure, (images, features) = panels(2, columns=2, height=4.6)
@@ -101,11 +107,14 @@ def _draw_features(axes: Axes, made: Generated) -> None:
     from sklearn.manifold import TSNE  # slow to import
 
     features = np.concatenate([made.real_features, made.generated_features])
+    axes.set(title="Features", xticks=[], yticks=[])
+    if not np.isfinite(features).all():
+        axes.text(0.5, 0.5, "Some are not numbers: the network has diverged.", ha="center")
+        return
     places = TSNE(perplexity=min(30, (len(features) - 1) / 3), init="random", random_state=0).fit_transform(
         features
     )
     real, false = np.split(places, [len(made.real_features)])
     axes.plot(*real.T, "o", color=BLUE, alpha=0.6, markeredgewidth=0, label="real (validation)")
     axes.plot(*false.T, "x", color=ORANGE, label="generated")
-    axes.set(title="Features", xticks=[], yticks=[])
-    axes.legend()
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)

@@ -18,6 +18,10 @@ from pupiltune_spaces.tasks import TaskName
 
 _SIDE = 420
 _TINT = 0.35
+_REMARKS = {
+    "detection": f" Predicted boxes are drawn from a confidence of {CONFIDENT}.",
+    "classification": " The prediction shown is the likeliest class, whatever the threshold.",
+}
 
 
 def charts(summary: Summary) -> Iterator[Chart]:
@@ -36,7 +40,7 @@ def charts(summary: Summary) -> Iterator[Chart]:
 def _chart(
     method: str, label: str, samples: Sequence[Sample], classes: Sequence[str], task: TaskName
 ) -> Chart:
-    count, keyed = len(samples), classes[1:] if task == "segmentation" else []
+    count, keyed = len(samples), classes[1:] if task == "segmentation" else classes
     tallness = max(sample.image.shape[0] / sample.image.shape[1] for sample in samples)
     height = min(WIDTH / 3.6 * tallness, 2.5)
     figure, axes = panels(
@@ -50,16 +54,13 @@ def _chart(
         below.set_xlabel(short(sample.name, 32), fontsize=8)
     axes[0].set_ylabel("Label")
     axes[count].set_ylabel("Prediction")
-    patches, names = (
-        [Patch(color=colour(index)) for index in range(len(keyed))],
-        [short(name, 18) for name in keyed],
-    )
+    patches = [Patch(color=colour(index)) for index in range(len(keyed))]
+    names = [short(name, 18) for name in keyed]
     axes[count - 1].legend(patches, names, loc="upper left", bbox_to_anchor=(1, 1)).set_in_layout(False)
     figure.suptitle(short(label, 90), x=0.01, ha="left", fontsize=13)
     figure.set_layout_engine("tight", rect=(0, 0, 1 - 1.5 / figure.get_figwidth(), 1))
-    return Chart(
-        f"frames {method}", f"{label}: the best, median and worst test frames of its first run.", figure
-    )
+    caption = f"{label}: the best, median and worst test frames of its first run.{_REMARKS.get(task, '')}"
+    return Chart(f"frames {method}", caption, figure)
 
 
 def pictures(sample: Sample, classes: Sequence[str], task: TaskName) -> list[np.ndarray]:
@@ -91,7 +92,7 @@ def _boxed(image: np.ndarray, boxes: np.ndarray, classes: Sequence[str], *, conf
         classes[index] + f" {sure:.2f}" * confidences for index, sure in zip(ids, boxes[:, 5], strict=True)
     ]
     inks = (255 * np.array([to_rgb(colour(index)) for index in ids])).astype(int)
-    draw_boxes(picture, boxes[:, :4] * picture.width / image.shape[1], names, inks)
+    draw_boxes(picture, boxes[:, :4] * picture.width / image.shape[1], names, inks, shown_at=_SIDE // 3)
     return np.asarray(picture)
 
 
