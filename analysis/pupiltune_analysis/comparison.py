@@ -146,7 +146,8 @@ def compare_scores(
     split, a, b = rows_of_split(a, b, split)
     found = compare_grids(grid_of(a, per_volume=per_volume), grid_of(b, per_volume=per_volume), split)
     headline, *details = corrected(found)
-    tagged = compare_tags(*(grids_by_tag(scores, per_volume=per_volume) for scores in (a, b)), split)
+    parts_a, parts_b = (grids_by_tag(scores, per_volume=per_volume) for scores in (a, b))
+    tagged = compare_tags(parts_a, parts_b, split)
     by_tag = dict(zip(tagged, corrected(list(tagged.values())), strict=True))
     return replace(headline, details=tuple(details), by_tag=by_tag)
 
