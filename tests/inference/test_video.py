@@ -5,6 +5,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import pupiltune
@@ -14,6 +15,7 @@ from pupiltune_trainables.inference import video_files
 from pupiltune_trainables.inference.masks import Mask
 from pupiltune_trainables.inference.predicting import in_order
 from pupiltune_trainables.inference.quantising import rounded
+from pupiltune_trainables.inference.subpixel import with_subpixel_blocks
 
 
 @pytest.fixture(scope="module")
@@ -106,13 +108,22 @@ def test_integers_agree_with_torch_or_give_way_to_it(run, frames, tmp_path, monk
     exact = np.array(pupiltune.predict(run, played(video)[1], overrides=one_thread))
     monkeypatch.setattr(Mask, "LEAST_AGREEMENT", 0.9)
     [note] = pupiltune.predict(run, video, out=tmp_path / "quick.mp4", masks=True).notes
-    assert note.endswith("of 3 checked frames.")
+    assert note.endswith("of 1 checked frame.")
     assert 0.99 < np.mean(masks_in(tmp_path / "quick-masks") == exact) < 1
     assert "openvino" in sys.modules and "openvino_telemetry" not in sys.modules
     monkeypatch.setattr(Mask, "LEAST_AGREEMENT", 1.1)
     [note] = pupiltune.predict(run, video, out=tmp_path / "slow.mp4", masks=True, overrides=one_thread).notes
-    assert "Torch took over near frame 0" in note
+    assert "of 8 checked frames. Torch did 112 more frames" in note
     assert np.mean(masks_in(tmp_path / "slow-masks") == exact) > 0.9999
+
+
+@pytest.mark.parametrize("shape", [(32, 48), (36, 41)])
+def test_subpixel_blocks_give_the_same_logits(run, shape):
+    network = pupiltune.load(run, overrides={"train.threads": 1}).network
+    images = 255 * torch.rand(1, 3, *shape, generator=torch.manual_seed(0))
+    rewritten = with_subpixel_blocks(network, images)
+    assert any(weights.shape[2:] == (2, 2) for weights in rewritten.parameters()) == (shape == (32, 48))
+    assert torch.allclose(rewritten(images), network(images), atol=1e-3)
 
 
 def test_rounding_errors_cancel_in_each_output():

@@ -49,7 +49,7 @@ def evaluate(
     print_scores(scores, per_volume=bool(settings.volume), console=console)
     if out:
         write_scores(scores, locate(out))
-    median, p99 = measure_latency(scorer, frames, seconds=3)
+    median, p99 = measure_latency(scorer, frames, seconds=3, fewest=10)
     say(
         f"\nLatency per frame: median {median:.1f} ms, 99th percentile {p99:.1f} ms, which is "
         f"{'within' if p99 <= _LIVE_MS else 'over'} the {_LIVE_MS} ms of live video. In torch, on {hardware}."

@@ -15,7 +15,7 @@ from pupiltune_trainables.inference.prediction import Prediction
 from pupiltune_trainables.inference.quantising import quantised
 
 NEEDS = ("onnxruntime", "onnxscript", "openvino")
-_EARLY_CHECKS, _CHECK_EVERY = (0, 16, 64), 128
+_CHECK_EVERY, _CHECK_IN_DOUBT = 128, 16  # frames
 
 
 def _openvino() -> ModuleType:
@@ -53,30 +53,28 @@ class _Compiled(nn.Module):
 
 
 class CheckedIntegers:
-    """For one video. Some frames go through torch as well. Once the two agree too little, torch does the rest."""
+    """For one video. Some frames go through torch as well, which takes over for as long as the two agree too little."""
 
     def __init__(self, model: Model) -> None:
         self._exact = model
         self._quick = model.with_network(_Compiled(quantised(model), model.hardware.threads))
         self._agreements: list[float] = []
-        self._given_up_at: int | None = None
+        self._in_doubt, self._by_torch = False, 0
 
     def predict(self, fitted: Fitted, number: int) -> Prediction:
-        if self._given_up_at is not None:
+        if number % (_CHECK_IN_DOUBT if self._in_doubt else _CHECK_EVERY):
+            if not self._in_doubt:
+                return self._quick.predict(fitted)
+            self._by_torch += 1
             return self._exact.predict(fitted)
-        quick = self._quick.predict(fitted)
-        if number not in _EARLY_CHECKS and number % _CHECK_EVERY:
-            return quick
         exact = self._exact.predict(fitted)
-        self._agreements.append(exact.agreement(quick.array))
-        if np.mean(self._agreements) >= exact.LEAST_AGREEMENT:
-            return quick
-        self._given_up_at = number
+        self._agreements.append(agreement := exact.agreement(self._quick.predict(fitted).array))
+        self._in_doubt = agreement < exact.LEAST_AGREEMENT
         return exact
 
     def verdict(self) -> str:
         share, frames = np.mean(self._agreements), count(len(self._agreements), "checked frame")
-        checked = f"the 8-bit network agreed with torch on {share:.2%} of the pixels of {frames}"
-        if self._given_up_at is None:
-            return f"{checked}."
-        return f"{checked}, which is too little. Torch took over near frame {self._given_up_at}."
+        checked = f"the 8-bit network agreed with torch on {share:.2%} of the pixels of {frames}."
+        if not self._by_torch:
+            return checked
+        return f"{checked} Torch did {count(self._by_torch, 'more frame')}, where they agreed too little."

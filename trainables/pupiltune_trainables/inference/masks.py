@@ -50,12 +50,13 @@ class Mask(Prediction):
 
     def drawn(self, frame: np.ndarray) -> np.ndarray:
         picture, line = frame.copy(), max(1, round(min(frame.shape[:2]) / 400))
+        dimmed = cv2.convertScaleAbs(frame, alpha=1 - _TINT)
         for index, region in self._regions():
             left, top, width, height = cv2.boundingRect(region)
             if width:
                 box, colour = np.s_[top : top + height, left : left + width], ink(index - 1)
-                tint = np.rint((1 - _TINT) * np.arange(256)[:, None, None] + _TINT * np.array(colour))
-                cv2.copyTo(cv2.LUT(frame[box], tint.astype(np.uint8)), region[box], picture[box])
+                tint = cv2.repeat(np.full((1, width, 3), _TINT * np.array(colour), np.uint8), height, 1)
+                cv2.copyTo(cv2.add(dimmed[box], tint), region[box], picture[box])
                 edges = cv2.findContours(region[box], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
                 cv2.drawContours(picture[box], edges, -1, colour, line)
         return picture

@@ -35,7 +35,8 @@ def in_order(
     work: Callable[[Given], Made], items: Iterable[Given], threads: int
 ) -> Generator[Made, None, None]:
     """Only a few items are under way at once, so memory does not grow with their number."""
-    before = torch.get_num_threads()
+    before, before_in_cv2 = torch.get_num_threads(), cv2.getNumThreads()
+    cv2.setNumThreads(1)  # every core has a frame of its own
     pool = ThreadPoolExecutor(
         threads, initializer=torch.set_num_threads, initargs=(max(1, before // threads),)
     )
@@ -49,6 +50,7 @@ def in_order(
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)
+        cv2.setNumThreads(before_in_cv2)
 
 
 def encoded(picture: np.ndarray, ending: str) -> bytes:

@@ -4,11 +4,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import torch
 import xxhash
 
 from pupiltune_spaces.files import cache_folder, replacing
 from pupiltune_trainables.inference.converting import as_onnx, quietly
 from pupiltune_trainables.inference.model import Model
+from pupiltune_trainables.inference.subpixel import with_subpixel_blocks
 
 _LARGEST_WEIGHT = 64  # onnxruntime's reduced range: with all 8 bits, AVX2's sums overflow
 
@@ -31,7 +33,8 @@ def _quantise(model: Model, frames: np.ndarray, path: Path) -> None:
     from onnx import numpy_helper
     from onnxruntime.quantization import QuantType, quantize_static
 
-    converted = as_onnx(model.network, frames[:1].shape)
+    example = torch.from_numpy(frames[:1])
+    converted = as_onnx(with_subpixel_blocks(model.network, example), example.shape)
     # The last one is cheap, and its errors would go straight into the logits.
     *convolutions, head = (node for node in converted.graph.node if node.op_type == "Conv")
     names = {node.input[1] for node in convolutions}
