@@ -55,8 +55,6 @@ def main() -> None:
     )
     with timed(f"compare, two models of {SEEDS} seeds: every metric and class"):
         compare_scores(*(scores.drop_columns("tag_lesions") for scores in (a, b)))
-    with timed("the same, with single- and multi-lesion images apart too"):
-        compare_scores(a, b)
     print(f"mAP {expected['map']:.4f}; the largest gap to pycocotools in mAP, AP50 and AR: {gap:.1e}")
     if gap > 1e-6:
         sys.exit("The scores differ from pycocotools'.")
