@@ -16,7 +16,19 @@ from pupiltune_trainables.data.dataset import Dataset, open_dataset, with_datase
 
 # What the network takes and gives, and how a folder's labels and names are to be read.
 FITTING_KEYS = {"task", "unknown", "halves", "size", "fit", "resize"}
-READING_KEYS = {"classes", "mapping", "ignore", "order", "threshold", "crop", "group", "volume", "tags"}
+READING_KEYS = {
+    "classes",
+    "mapping",
+    "ignore",
+    "order",
+    "threshold",
+    "crop",
+    "group",
+    "volume",
+    "tags",
+    "attribute",
+    "empty",
+}
 
 
 def load_study(
@@ -57,11 +69,7 @@ def load_label_settings(labels: Path, task: TaskName, overrides: Overrides) -> D
     """Labels usually lie in DATA/test/labels, below the dataset.yaml that says how they are read."""
     home = next((up for up in [labels, *labels.parents][:3] if (up / "dataset.yaml").is_file()), labels)
     own = with_dataset_yaml({"path": str(home), "task": task})
-    keys = {
-        key: value
-        for key, value in own.items()
-        if key in {*READING_KEYS, *FITTING_KEYS, "attribute", "empty"}
-    }
+    keys = {key: value for key, value in own.items() if key in READING_KEYS | FITTING_KEYS}
     return load_data_settings(keys | {"path": str(labels)}, overrides)
 
 

@@ -19,7 +19,7 @@ from pupiltune_spaces.keys import flatten, with_values
 from pupiltune_spaces.methods import BUILT_IN, METHODS, GanSettings, MethodSettings, settings_class
 from pupiltune_spaces.places import Place
 from pupiltune_spaces.settings import Settings
-from pupiltune_spaces.tasks import ARCHITECTURES, TaskName, task_of_architecture
+from pupiltune_spaces.tasks import ARCHITECTURES, PRESETS, TaskName, task_of_architecture
 from pupiltune_spaces.validation import validated
 
 DEFAULT_METHOD = "mean-teacher"
@@ -143,7 +143,16 @@ class Config(Settings):
             return method
         method = {"name": DEFAULT_METHOD} | method
         task = others.data["data"].task if "data" in others.data else next(iter(METHODS))
-        return settings_class(str(method["name"] or ""), task).model_validate(method)
+        settings = settings_class(name := str(method["name"] or ""), task)
+        for other, methods in METHODS.items():
+            if name in methods and (
+                keys := set(method) & set(methods[name].key_names()) - set(settings.key_names())
+            ):
+                raise ValueError(
+                    f"{name} has method.{min(keys)} for {other}, but data.task is {task}. "
+                    f"Remove the key, or start from the preset {PRESETS[task]}"
+                )
+        return settings.model_validate(method)
 
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
@@ -172,6 +181,11 @@ class Config(Settings):
     def earlier_runs(self) -> dict[str, "Config"]:
         """By role, the runs that this one learns from."""
         return {role: self.changed({"method": method}) for role, method in self.method.earlier_runs().items()}
+
+    @property
+    def runs_needed(self) -> int:
+        """At most, since several runs may share their earlier ones."""
+        return 1 + len(self.method.earlier_runs())
 
     @property
     def batch_counts(self) -> tuple[int, int]:

@@ -175,6 +175,8 @@ class DataSettings(Source):
     video_sharpness: Annotated[float, Field(ge=0, lt=1)] = 0.5
     resplit: bool = False
     split_rule: Literal["slit-lamp"] | None = None
+    scored_only: bool = False
+    """Set for the data of `evaluate` and for external test sets, which need not be fit to train on."""
     split_seed: NonNegativeInt = 0
     labeled: PositiveInt | list[Text] | None = None
     unlabeled: NonNegativeInt | None = None

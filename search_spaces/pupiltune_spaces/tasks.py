@@ -21,6 +21,13 @@ HEADLINES: dict[TaskName, Headline] = {
     "classification": Headline("auc", "AUC"),
 }
 
+PRESETS: dict[TaskName, str] = {
+    "segmentation": "auto",
+    "detection": "lesion-detection",
+    "classification": "classification",
+}
+"""Where a search of each task starts."""
+
 # A task's first architecture is its default. Segmentation takes any that is not listed for another.
 ARCHITECTURES: dict[TaskName, tuple[str, ...]] = {
     "segmentation": ("unet",),

@@ -164,3 +164,9 @@ def test_a_folders_own_task_decides_the_network_and_the_methods_keys(tmp_path):
     (tmp_path / "study.yaml").write_text("method: {embed: true}")
     study = load(tmp_path, tmp_path / "study.yaml", "method.name=mean-teacher")
     assert (study.model.arch, study.method.embed) == ("fcos", True)
+
+
+def test_a_preset_of_another_task_names_the_right_one(tmp_path):
+    (tmp_path / "dataset.yaml").write_text("task: detection")
+    with pytest.raises(pupiltune.InputError, match=r"method.noise for segmentation.*preset lesion-detection"):
+        load(tmp_path, "mean-teacher")

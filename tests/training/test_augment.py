@@ -74,7 +74,7 @@ def test_a_frame_with_a_rare_class_comes_up_more():
     class Frames:
         layout = {"shows": np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0], [1, 0, 0, 0]], bool)}
 
-    chances = favoring_rare_classes(Frames, Selection(*[np.arange(4)] * 4), 0.6)
+    chances = favoring_rare_classes(Frames, Selection(*[np.arange(4)] * 4), 0.6, slice(1, None))
     assert chances == pytest.approx([0.1 + 0.3 / 3, 0.1 + 0.3 / 3, 0.1 + 0.3 / 3 + 0.3, 0.1])
 
 

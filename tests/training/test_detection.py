@@ -11,6 +11,7 @@ from pupiltune_analysis.scores import by_class, headline, read_scores, score_tab
 from pupiltune_spaces.config import AugmentSettings
 from pupiltune_trainables.box_batches import PADDING, UNSURE, padded
 from pupiltune_trainables.data.augment import draw_moves
+from pupiltune_trainables.data.generated_lesions import LESIONS, write_lesions
 from pupiltune_trainables.data.views import Placement, draw_view
 from pupiltune_trainables.loop import build_method
 from pupiltune_trainables.methods.fusion import Fusion
@@ -236,3 +237,11 @@ def test_a_run_whose_earlier_one_failed_says_so(lesions, tmp_path):
     values = TINY | DETECTION | UNKNOWN | {"method.fusion": True, "optimizer.lr": 1e30}
     with pytest.raises(pupiltune.TrainingError, match=r"supervised teacher.*failed.*Diverged"):
         pupiltune.train("lesion-detection", data=lesions, out=tmp_path, overrides=values)
+
+
+def test_another_clinic_need_not_have_the_unknown_class(lesions, tmp_path):
+    trained(tiny_job(lesions, tmp_path / "run", DETECTION | UNKNOWN | {"train.steps": 1}))
+    write_lesions(tmp_path / "clinic", images={"test": 8}, seed=7)
+    known = [name for name in LESIONS if name != "ocular trauma"]
+    values = {"data.classes": known, "data.ignore": ["ocular trauma"]}
+    assert len(pupiltune.evaluate(tmp_path / "run", data=tmp_path / "clinic", overrides=values)) == 8

@@ -23,7 +23,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def measure(job: Job, hardware: Hardware) -> Pace:
-    if job.config.earlier_runs():  # they are not trained yet
+    if getattr(job.config.method, "fusion", False):  # its auxiliary detector is not trained yet
         job = replace(job, config=job.config.changed({"method.fusion": False}))
     method = build_method(job, hardware)
     frames = HeldOut(job.dataset, job.selection().val[:_FRAMES])

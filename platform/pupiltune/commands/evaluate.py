@@ -69,7 +69,7 @@ def _data_keys(trained_on: DataSettings, data: str | Place | None) -> dict[str, 
         key for key in sorted(READING_KEYS) if keys[key] is not None and keys[key] == moved[key]
     ]:
         say(f"As in training, unless given here: data.{', data.'.join(inherited)}.")
-    return moved
+    return moved | {"scored_only": True}
 
 
 def _test_frames(job: Job) -> HeldOut:

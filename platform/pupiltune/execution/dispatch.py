@@ -57,6 +57,8 @@ class Dispatcher:
             record = job.folder.record()
             if record.retry and record.id not in self._failed_now:
                 job.folder.reopen_if_retried()
+            elif record.status == "pruned" and request.entry.stage == "auxiliary":
+                job.folder.end("interrupted")  # stopped as a baseline's trial, and now needed whole
             elif job.is_ended_by(record):
                 return record
         job.prepare()

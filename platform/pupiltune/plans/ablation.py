@@ -107,7 +107,7 @@ class Ablation:
         return run
 
     def _external(self, name: str, job: Job) -> HeldOut:
-        fitting = job.config.data.model_dump(include=FITTING_KEYS)
+        fitting = job.config.data.model_dump(include=FITTING_KEYS) | {"scored_only": True}
         dataset = self.datasets(load_data_settings(self.study.ablation.external[name] | fitting))
         frames = HeldOut.of(dataset, job.dataset.classes, f"ablation.external.{name}")
         selection = job.selection()

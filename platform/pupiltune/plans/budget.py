@@ -29,7 +29,7 @@ def fitted(study: Study, dataset: Dataset, folder: StudyFolder, cluster: Cluster
 
 
 def fitting_steps(study: Study, job: Job, pace: Pace, slots: int) -> int:
-    search, train, arms = study.search, study.train, len(study.search_bases())
+    search, train, arms = study.search, study.train, sum(base.runs_needed for base in study.search_bases())
     assert search.fit_trials
     assert search.hours
     trials = min(search.fit_trials, search.trials or search.fit_trials)

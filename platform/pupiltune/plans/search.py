@@ -82,7 +82,7 @@ class SearchPlan(Plan):
         search, runs = self._study.search, float(sum(not request.job.tests for request in list(self._queue)))
         if self._searching:
             for arm in self.arms.values():
-                runs += (
+                runs += arm.base.runs_needed * (
                     max(0, (search.trials or float("inf")) - arm.asked) + search.top * self._study.study.seeds
                 )
         return runs * self._study.train.steps

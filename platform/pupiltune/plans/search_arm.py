@@ -48,7 +48,7 @@ class Arm:
     """How many trials in a row have drawn the settings of an earlier one."""
     complete: set[str] = field(default_factory=set)
     seconds: float = 0.0
-    """Of the complete runs."""
+    """Of the complete runs, with their auxiliary ones taken to last as long."""
     leaders: list[tuple[float, Request]] = field(default_factory=list)
     finalists: list[Finalist] = field(default_factory=list)
 
@@ -71,7 +71,7 @@ class Arm:
         self.sampler.tell(request.entry.number, record)
         if record.status == "complete" and record.id not in self.complete:
             self.complete.add(record.id)
-            self.seconds += record.seconds
+            self.seconds += record.seconds * request.job.config.runs_needed
             self.leaders.append((record.score or 0, request))
             self.leaders.sort(key=lambda pair: (-pair[0], pair[1].entry.number))
             if len(self.leaders) > self.top:

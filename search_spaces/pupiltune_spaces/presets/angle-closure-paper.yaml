@@ -26,7 +26,7 @@ ablation:
             model.arch: classifier
             model.encoder: inception_v3.tv_in1k
             model.options: {hidden: 256}
-            optimizer.momentum: 0.9
+            optimizer: {name: adamw, lr: 2e-4}   # its own, whichever --base was tuned for the GAN
             augment.flips: true
             augment.rotation: 10
             augment.albumentations: [{name: ColorJitter, brightness: 0, contrast: 0, saturation: 0.3, hue: 0}]

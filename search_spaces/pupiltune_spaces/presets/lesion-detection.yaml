@@ -24,6 +24,6 @@ search:
     method.rarity: {low: 0, high: 1.5, when: {method.embed: true}}
     # With method.fusion=true, add these. Trials that differ only in `method` keys share their two auxiliary runs.
     # method.gamma: {low: 0.5, high: 3}
-    # method.unknown_threshold: {low: 0.4, high: 0.8}
+    # method.unknown_threshold: {low: 0.3, high: 0.7}
     optimizer.lr: {low: 1e-4, high: 2e-3, log: true}
     optimizer.encoder_lr_scale: {low: 0.1, high: 1, log: true}

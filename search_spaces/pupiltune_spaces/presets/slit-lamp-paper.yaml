@@ -17,11 +17,11 @@ ablation:
       factors:
         method: &methods
           supervised: {method.name: supervised}
-          Mean Teacher: {method.name: mean-teacher}
-          with Category Control Embed: {method.embed: true}
-          with fusion: {method.fusion: true}
+          Mean Teacher: {method.name: mean-teacher, method.embed: false, method.fusion: false}
+          with Category Control Embed: {method.embed: true, method.fusion: false}
+          with fusion: {method.embed: false, method.fusion: true}
           with both: {method.embed: true, method.fusion: true}
-    three-unknown:
-      set: {data.unknown: [intraocular lens, corneal dystrophy, subconjunctival haemorrhage]}
+    three-unknown:   # and trauma, which lies outside the paper's twelve classes and so is never known
+      set: {data.unknown: [intraocular lens, corneal dystrophy, subconjunctival haemorrhage, ocular trauma]}
       factors:
         method: *methods

@@ -68,7 +68,7 @@ class Feed:
         labeled = selection.labeled, selection.labeled_weights
         # With every frame labelled, consistency is asked on those same frames.
         pool = (selection.unlabeled, selection.unlabeled_weights) if len(selection.unlabeled) else labeled
-        chances = favoring_rare_classes(dataset, selection, config.augment.rare_classes)
+        chances = favoring_rare_classes(dataset, selection, config.augment.rare_classes, self._task.taught)
         self._labeled = Stream("labeled", self._seed, selection.labeled, chances, labeled_count)
         self._unlabeled = Stream("unlabeled", self._seed, *pool, self.unlabeled_count)
 

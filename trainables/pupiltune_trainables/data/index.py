@@ -109,7 +109,7 @@ def build(
     # Folds, and scoring a folder that has no test split, put frames of several splits in one table.
     naming.make_unique(frames, across_splits=bool(settings.folds) or not layout["own_test"].any())
     layout["unit"], layout["split"] = ties.units, [SPLIT_CODES.index(str(frame.split)) for frame in frames]
-    if settings.task == "classification" and not settings.folds:
+    if settings.task == "classification" and not (settings.folds or settings.scored_only):
         inside = {split: layout["labeled"] & (layout["split"] == code) for code, split in enumerate(SPLITS)}
         splits.check_classes(
             {split: layout["shows"][rows] for split, rows in inside.items()}, names, findings

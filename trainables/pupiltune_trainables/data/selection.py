@@ -63,9 +63,11 @@ def select_frames(dataset: Dataset, settings: DataSettings, seed: int) -> Select
     return Selection(labeled, unlabeled, val, test, _chances(weights[labeled]), _chances(weights[unlabeled]))
 
 
-def favoring_rare_classes(dataset: Dataset, selection: Selection, share: float) -> np.ndarray | None:
-    """Each labelled frame's chance, if `share` of the draws pick a class first and then a frame that shows it."""
-    shows = dataset.layout["shows"][selection.labeled, dataset.first_class :]
+def favoring_rare_classes(
+    dataset: Dataset, selection: Selection, share: float, classes: slice
+) -> np.ndarray | None:
+    """Each labelled frame's chance, if `share` of the draws pick one of `classes`, and then a frame that shows it."""
+    shows = dataset.layout["shows"][selection.labeled, classes]
     if not (share and shows.any()):
         return selection.labeled_weights
     plain = (

@@ -114,7 +114,7 @@ def _with_unknown(classes: list[str], settings: DataSettings, findings: Findings
     """The classes once those of data.unknown have become one, and the id of each name in its folded form."""
     unknown = {UNKNOWN, *map(fold, settings.unknown or [])} if settings.task == "detection" else set()
     for name in settings.unknown or []:
-        if fold(name) not in _by_key(classes):
+        if fold(name) not in _by_key(classes) and not settings.scored_only:
             findings.problem(
                 "data.unknown must name classes of the data.", f"{name} is none. {suggest(name, classes)}"
             )

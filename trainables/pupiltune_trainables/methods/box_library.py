@@ -41,7 +41,7 @@ class BoxLibrary:
             x0, y0, x1, y1, _ = added.T[..., None, None, None]
             inside = (x0 < x) & (x < x1) & (y0 < y[:, None]) & (y[:, None] < y1)
             images = torch.lerp(images, crops, beta * inside)
-            hidden = beta * overlaps(boxes, added[:, None])[..., 0] > _HIDDEN_SHARE * areas(boxes)
+            hidden = overlaps(boxes, added[:, None])[..., 0] > _HIDDEN_SHARE * areas(boxes)
             boxes = torch.cat([relabeled(boxes, hidden, UNSURE), added[:, None]], 1)
         return images.contiguous(memory_format=torch.channels_last), boxes
 

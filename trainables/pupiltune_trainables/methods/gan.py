@@ -3,7 +3,6 @@
 After doi 10.21037/atm-20-7436 (Ann Transl Med 2021), with the feature matching of Salimans et al. (NeurIPS 2016).
 """
 
-from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -86,7 +85,7 @@ class Gan(Method):
         real = as_input(on_device(job.dataset.images(rows), self.hardware.device))
         false = self.generator.eval()(self._noise(max(_SHOWN, len(rows)), self.config.train.steps))
         features = (
-            self._with_features(self.network.eval(), images)[1].cpu().numpy() for images in (real, false)
+            self._with_features(self.model.eval(), images)[1].cpu().numpy() for images in (real, false)
         )
         return Generated(false[:_SHOWN].permute(0, 2, 3, 1).round().byte().cpu().numpy(), *features)
 
@@ -95,9 +94,9 @@ class Gan(Method):
             (count, NOISE), generator=self.feed.generator("noise", step), device=self.hardware.device
         )
 
-    def _with_features(self, network: Callable[[Tensor], Tensor], images: Tensor) -> tuple[Tensor, Tensor]:
+    def _with_features(self, network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
         features: list[Tensor] = []
-        with encoder_of(self.network).register_forward_hook(
+        with encoder_of(getattr(network, "module", network)).register_forward_hook(
             lambda _part, _images, found: features.append(found)
         ):
             return network(images), features[0]

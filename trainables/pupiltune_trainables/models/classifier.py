@@ -3,6 +3,8 @@
 import timm
 from torch import Tensor, nn
 
+from pupiltune_trainables.models.encoders import normalization_of
+
 
 class Classifier(nn.Module):
     def __init__(
@@ -10,8 +12,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options)  # type: ignore[arg-type]
-        trained_with = timm.data.resolve_model_data_config(self.encoder)
-        self.normalization = trained_with["mean"], trained_with["std"]
+        self.normalization = normalization_of(self.encoder)
         features: int = self.encoder.head_hidden_size  # type: ignore[assignment]
         self.hidden = nn.Sequential(nn.Linear(features, hidden), nn.ReLU()) if hidden else nn.Identity()
         self.head = nn.Linear(hidden or features, classes)

@@ -1,6 +1,7 @@
 """What `model.encoder` names."""
 
 import timm
+from torch import nn
 
 from pupiltune_spaces.errors import InputError, suggest
 
@@ -19,3 +20,9 @@ def timm_name(encoder: str) -> str:
             f"model.encoder is {encoder!r}, which is no timm model. {suggest(name, timm.list_models()):.200}"
         )
     return name
+
+
+def normalization_of(encoder: nn.Module) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The mean and the deviation that a timm model was trained with."""
+    trained_with = timm.data.resolve_model_data_config(encoder)
+    return trained_with["mean"], trained_with["std"]

@@ -1,4 +1,4 @@
-"""torchvision's FCOS head and feature pyramid, on any timm encoder."""
+"""torchvision's FCOS head and feature pyramid, on a convolutional timm encoder."""
 
 from typing import NamedTuple, Self
 
@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection.fcos import FCOSHead
 from torchvision.ops.feature_pyramid_network import FeaturePyramidNetwork, LastLevelP6P7
+
+from pupiltune_trainables.models.encoders import normalization_of
 
 _GROUPS = 32  # of the head's GroupNorm
 
@@ -58,8 +60,11 @@ class Fcos(nn.Module):
         super().__init__()
         if channels % _GROUPS or channels == _GROUPS:
             raise ValueError(f"model.options.channels is {channels}, but must be 64, 96, 128 and so on")
+        if encoder_depth not in (4, 5):
+            raise ValueError(f"model.options.encoder_depth is {encoder_depth}, but must be 4 or 5")
         stages = tuple(range(encoder_depth - 8, encoder_depth - 5))
         self.encoder = timm.create_model(encoder, pretrained, features_only=True, out_indices=stages)
+        self.normalization = normalization_of(self.encoder)
         widths = self.encoder.feature_info.channels()  # type: ignore[union-attr,operator]
         self.pyramid = FeaturePyramidNetwork(widths, channels, LastLevelP6P7(channels, channels))
         self.head = FCOSHead(channels, 1, classes, convs)

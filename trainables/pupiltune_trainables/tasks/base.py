@@ -28,6 +28,11 @@ class Task(ABC):
     outside: ClassVar[str] = "reflection"
     """What a view shows beyond a frame's edges, as `grid_sample` names it."""
 
+    @property
+    def taught(self) -> slice:
+        """The classes that labels teach, without any background."""
+        return slice(self.config.data.first_class, len(self.classes))
+
     def initial_network(self) -> nn.Module:
         config = self.config
         network = initial_network(config.model, len(self.classes), config.data.shape, config.train.seed)

@@ -52,15 +52,15 @@ class Detection(Task):
     outside = "zeros"  # a mirrored edge would show lesions that have no box
 
     @property
-    def unknown(self) -> int | None:
-        """The class of `data.unknown`."""
-        return len(self.classes) - 1 if self.config.data.unknown else None
+    def taught(self) -> slice:
+        """The class of `data.unknown` is the last."""
+        held_out = bool(self.config.data.unknown) and not getattr(self.config.method, "unknown_labels", False)
+        return slice(len(self.classes) - held_out)
 
     def labels(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
         batch = padded([self._packed_boxes(dataset, row) for row in rows])
         batch[..., :4] /= np.tile(dataset.shape[::-1], 2)
-        if not getattr(self.config.method, "unknown_labels", False):
-            batch[batch[..., 4] == self.unknown, 4] = UNSURE
+        batch[batch[..., 4] >= self.taught.stop, 4] = UNSURE
         return batch
 
     def placed(self, labels: Tensor, place: Placement) -> Tensor:
