@@ -3,6 +3,7 @@
 from pupiltune_analysis import score_sheets, wording
 from pupiltune_analysis.metrics import MACRO
 from pupiltune_analysis.summary import RowSummary, Summary, TableSummary
+from pupiltune_analysis.tags import MOST_VALUES, tags_left_out
 
 
 def answer(summary: Summary) -> list[str]:
@@ -53,6 +54,10 @@ def findings(table: TableSummary) -> list[str]:
 def caveats(summary: Summary) -> list[str]:
     """What a reader must know before trusting the answer."""
     own = table_caveats(summary.tables[0]) if summary.tables else []
+    if left_out := len(tags_left_out(summary.results.scores)):  # unnamed, as the report may be shared
+        own.append(
+            f"Left out of the tables by tag: {wording.counted(left_out, 'tag')} with over {MOST_VALUES} values."
+        )
     return list(dict.fromkeys([*own, *summary.results.notes]))
 
 
