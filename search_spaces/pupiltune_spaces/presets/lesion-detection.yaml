@@ -3,7 +3,7 @@ data: {task: detection, size: 512}
 model: {encoder: resnet50}
 method:
   name: mean-teacher
-  threshold: 0.5   # the teacher's least confidence in a box that the student learns
+  threshold: 0.5   # the teacher's least score of a box that the student learns
   embed: true      # blend labelled boxes into the unlabelled frames, the rare classes most often
   beta: 0.5
   fusion: false    # with data.unknown: learn unknown objects from an auxiliary detector

@@ -85,10 +85,12 @@ class Detection(Task):
         return relabeled(boxes, confidence <= _UNSURE_SHARE * threshold, PADDING)
 
     def predict(self, network: nn.Module, images: Tensor, *, quick: bool = False) -> Tensor:
-        """In the pixels of `images`."""
+        """In the pixels of `images`. FCOS's score is a square root, and at 0.3 would pass mostly false boxes."""
         height, width = images.shape[2:]
         found = found_boxes(network(images))
-        return found * found.new_tensor([width, height, width, height, 1, 1])
+        return torch.cat(
+            [found[..., :5] * found.new_tensor([width, height, width, height, 1]), found[..., 5:] ** 2], -1
+        )
 
     def score(self, prediction: Tensor, dataset: Dataset, row: int, *, quick: bool) -> list[dict[str, Any]]:
         """In the image's own pixels."""
