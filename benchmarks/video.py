@@ -1,6 +1,6 @@
 """From a video file to an overlay file: `predict` against a plain loop of OpenCV and torch.
 
-python benchmarks/video.py RUN [--video FILE | --images FOLDER] [--frames 600] [--only speed agreement memory]
+python benchmarks/video.py RUN [--video FILE | --images FOLDER] [--frames 360] [--only speed agreement memory]
 
 Without a video it films one: the images, or generated eyes, each drifting for a second at 1024×768.
 """
@@ -121,7 +121,7 @@ def main():
     parser.add_argument("run")
     parser.add_argument("--video", type=Path)
     parser.add_argument("--images", type=Path)
-    parser.add_argument("--frames", type=int, default=600)
+    parser.add_argument("--frames", type=int, default=360)
     parts = {part.__name__: part for part in (speed, agreement, memory)}
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()

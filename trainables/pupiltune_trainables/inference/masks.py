@@ -12,6 +12,7 @@ from pupiltune_trainables.inference.prediction import Placement, Prediction, ink
 from pupiltune_trainables.tasks.segmentation import mask_of
 
 _TINT = 0.35
+_GREEN = (60, 255, 90)  # for a lone class: it stands out from red tissue and from blue light
 
 
 class Mask(Prediction):
@@ -54,7 +55,8 @@ class Mask(Prediction):
         for index, region in self._regions():
             left, top, width, height = cv2.boundingRect(region)
             if width:
-                box, colour = np.s_[top : top + height, left : left + width], ink(index - 1)
+                box = np.s_[top : top + height, left : left + width]
+                colour = ink(index - 1) if len(self.classes) > 2 else _GREEN
                 tint = cv2.repeat(np.full((1, width, 3), _TINT * np.array(colour), np.uint8), height, 1)
                 cv2.copyTo(cv2.add(dimmed[box], tint), region[box], picture[box])
                 edges = cv2.findContours(region[box], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]

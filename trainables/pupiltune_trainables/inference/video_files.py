@@ -14,7 +14,7 @@ from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.formats.reading import optional, reading
 
 _SLACK = 0.1  # seconds, besides two frames: containers round their length
-_TICK = Fraction(1, 360_000)  # divides the frame times of all common rates but NTSC's 23.976
+_TICK = Fraction(1, 360_000)  # divides the frame times of all common rates
 _BT601, _LIMITED_RANGE = 6, 1
 
 
