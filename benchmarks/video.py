@@ -112,7 +112,7 @@ def agreement(run, video, scratch):
 def memory(run, video, scratch):
     repeated(video, scratch / "long.mp4", 10)
     for path in (video, video, scratch / "long.mp4"):  # the first may have to convert the model
-        frames, _, peak = in_own_process(ours, run, path, scratch / "ours.mp4")
+        frames, _, peak = in_own_process(ours, run, path, scratch / f"{path.stem}-overlay.mp4")
         print(f"Peak memory over {frames} frames: {peak:.0f} MB")
 
 

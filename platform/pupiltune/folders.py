@@ -34,6 +34,15 @@ def check_score_file(out: str | Place | None) -> None:
         (path.parent / record).exists() for record in ("run.json", "study.json")
     ):
         raise InputError(f"--out {out} is a run's or a study's own file. Choose another name.")
+    if path.exists():
+        from pupiltune_analysis.scores import read_scores
+
+        try:
+            read_scores(path)
+        except InputError:
+            raise InputError(
+                f"--out {out} exists, and is not a table of scores. Choose another name."
+            ) from None
 
 
 def claimed(record_file: Place) -> Lease:

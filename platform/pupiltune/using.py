@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from pupiltune_trainables.inference.predicting import Report
 
 HARDWARE_KEYS = ("train.device", "train.threads", "train.precision")
-MODEL_KEYS = ("data.crop", "scoring.flips", "scoring.largest_region")
+SCORING_KEYS = ("scoring.flips", "scoring.largest_region")
+MODEL_KEYS = ("data.crop", *SCORING_KEYS)
 _THIS_MACHINE = {"train.workers": 1, "train.gpus": 1, "train.device": "auto", "train.threads": None}
 
 
@@ -27,7 +28,10 @@ def config_for_use(folder: RunFolder, values: Mapping[str, Any], allowed: tuple[
     """The run's config, without what it says of the machine that trained it."""
     if fixed := [key for key in values if not any(f"{key}.".startswith(f"{one}.") for one in allowed)]:
         raise InputError(f"{fixed[0]} cannot be set for a trained model. These can: {', '.join(allowed)}.")
-    return folder.config().changed(_THIS_MACHINE | dict(values))
+    config = folder.config()
+    # bf16 is emulated, and slow, where the hardware lacks it.
+    precision = {"train.precision": "auto"} if config.train.precision == "bf16" else {}
+    return config.changed(_THIS_MACHINE | precision | dict(values))
 
 
 def model_of(folder: RunFolder, config: Config) -> "Model":

@@ -55,7 +55,9 @@ def test_the_file_needs_only_onnxruntime_and_numpy(videos, run, tmp_path, change
 
 
 def test_a_model_that_differs_from_torch_is_not_written(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_FITTING", export._FITTING.replace("[2, 0, 1]", "[2, 1, 0]"))
+    monkeypatch.setattr(
+        export, "_FITTING", export._FITTING.replace("Pad(resized, padding, , plane_axes)", "Sqrt(resized)")
+    )
     with pytest.raises(TrainingError, match="agreement with torch"):
         pupiltune.export(run, out=tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

@@ -181,3 +181,24 @@ def test_a_model_from_a_larger_machine_runs_here_and_gives_its_latency(run, tmp_
     assert "99th percentile" in capsys.readouterr().out
     with pytest.raises(InputError, match=r"data\.size cannot be set"):
         pupiltune.load(run, overrides=["data.size=64"])
+
+
+def test_another_input_s_results_and_other_tables_are_kept(run, frame, tmp_path):
+    first, second = (saved(tmp_path / name / "a.png", frame).parent for name in "xy")
+    saved(first / "a_mask.png", frame[..., 0])
+    assert pupiltune.predict(run, first, out=tmp_path / "out").frames == 1
+    with pytest.raises(InputError, match="result for another input"):
+        pupiltune.predict(run, second, out=tmp_path / "out")
+    with pytest.raises(InputError, match="not a table of scores"):
+        pupiltune.evaluate(run, out=tmp_path / "out" / "images.csv")
+    with pytest.raises(InputError, match=r"data\.size was settled"):
+        pupiltune.evaluate(run, overrides=["data.size=64"])
+    plain = pupiltune.evaluate(run, out=tmp_path / "scores.csv")
+    assert plain != pupiltune.evaluate(run, out=tmp_path / "scores.csv", overrides=["scoring.flips=true"])
+
+
+def test_a_thin_tool_that_vanishes_is_noticed():
+    mask = np.zeros((300, 400), np.uint8)
+    mask[100:102, 100:250] = 1
+    assert Mask(mask, "ab").agreement(0 * mask) > 0.995
+    assert Mask(mask, "ab").loses_a_class(0 * mask) and not Mask(mask, "ab").loses_a_class(np.roll(mask, 3))

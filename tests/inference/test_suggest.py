@@ -1,3 +1,4 @@
+import shlex
 import shutil
 
 import numpy as np
@@ -7,8 +8,9 @@ from PIL import Image
 import pupiltune
 from filming import film, played
 from pupiltune import InputError
-from pupiltune.inputs import load_data_settings
+from pupiltune.inputs import load_data_settings, load_study
 from pupiltune_trainables.data.dataset import open_dataset
+from pupiltune_trainables.data.synthetic import write_videos
 from pupiltune_trainables.inference.choosing import choose
 
 
@@ -52,3 +54,28 @@ def test_suggestions_are_the_pool_s_own_pixels_and_come_back_as_labels(videos, r
     ]:
         with pytest.raises(InputError, match=rule):
             pupiltune.suggest(run, data=data, frames=frames, out=place, overrides=values)
+
+
+def held_out(settings):
+    frames = open_dataset(settings).frames.to_pylist()
+    return {(frame["group"], frame["split"]) for frame in frames if frame["split"] in ("val", "test")}
+
+
+@pytest.mark.parametrize("splits", [{"train": 15}, {"train": 15, "test": 1}])
+def test_the_printed_command_adds_labels_and_holds_out_the_same_videos(run, tmp_path, capsys, splits):
+    write_videos(tmp_path / "data", videos=splits, frames=2, shape=(48, 64), labeled_every=2, seed=5)
+    values = {"data.resplit": len(splits) == 1, "data.crop": {"top": 2}, "train.steps": 1}
+    values["model.start_from"] = str(run)
+    pupiltune.train(run / "config.yaml", data=tmp_path / "data", out=tmp_path / "run", overrides=values)
+    before = load_study(tmp_path / "run" / "config.yaml", None, ()).data
+    (new := tmp_path / "new").mkdir()
+    for number, pixels in enumerate(
+        np.random.default_rng(0).integers(256, size=(9, 48, 64, 3), dtype=np.uint8)
+    ):
+        Image.fromarray(pixels).save(new / f"case{number}_1.png")
+    for name, data in [("old", None), ("more", new)]:
+        picks = pupiltune.suggest(tmp_path / "run", data=data, frames=9, out=tmp_path / name)
+        assert {group.startswith("case") for group in picks["group"].to_pylist()} == {bool(data)}
+        _, _, config, _, _, *settings = shlex.split(capsys.readouterr().out.splitlines()[-1])
+        after = load_study(config, None, settings).data
+        assert after.sources[-1].crop.top == 2 and held_out(after) == held_out(before)

@@ -18,7 +18,16 @@ _PATH = re.compile(r"[/\\]|\.(py|pt|pth|ckpt|safetensors|ya?ml|json|csv|txt|png|
 _PATH_IN_TEXT = re.compile(r"(?<![\w/])(~|\.{1,2}|[A-Za-z]:)?[/\\]\w\S*")
 _WORD = re.compile(r"[\w-]+")
 # The only `data` settings that are known to name nothing.
-_PUBLIC_DATA_KEYS = ("data.task", "data.size", "data.fit", "data.resize", "data.classes", "data.unknown")
+PUBLIC_DATA_KEYS = (
+    "data.task",
+    "data.size",
+    "data.fit",
+    "data.resize",
+    "data.classes",
+    "data.unknown",
+    "data.crop",
+    "data.halves",
+)
 _MODEL_NAMES = ("model.arch", "model.encoder")
 
 
@@ -98,7 +107,7 @@ class _Masks:
         if key in ("data.labeled", "data.unlabeled"):
             return not text.isdigit()
         if key.startswith("data."):
-            return key not in _PUBLIC_DATA_KEYS
+            return key not in PUBLIC_DATA_KEYS
         return self.text(text) != text or (key not in _MODEL_NAMES and bool(_PATH.search(text)))
 
     def trial(self, trial: dict[str, Any]) -> dict[str, Any]:

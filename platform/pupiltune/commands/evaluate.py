@@ -8,16 +8,15 @@ from pupiltune.execution.layout import local_layout
 from pupiltune.folders import check_score_file
 from pupiltune.inputs import FITTING_KEYS, READING_KEYS, Datasets, load_data_settings, moved_to
 from pupiltune.study_folder import trained_run
-from pupiltune.using import config_for_use
+from pupiltune.using import SCORING_KEYS, config_for_use
 from pupiltune_analysis.scores import write_scores
+from pupiltune_analysis.table_sheets import LIVE_MS
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides
 from pupiltune_spaces.places import Place, locate, resolved
 from pupiltune_trainables.job import HeldOut, Job
-
-_LIVE_MS = 33
 
 
 def evaluate(
@@ -33,12 +32,16 @@ def evaluate(
     """
     check_score_file(out)
     folder, values = trained_run(run), parse_overrides(overrides)
-    if fixed := [key for key in values if not key.startswith(("data.", "train."))]:
-        raise InputError(f"{fixed[0]} was settled when the model was trained. Give only data and train keys.")
-    config = config_for_use(
-        folder, {key: values[key] for key in values if key.startswith("train.")}, ("train",)
-    )
+    if fixed := [key for key in values if not key.startswith(("data.", "train.", *SCORING_KEYS))]:
+        raise InputError(
+            f"{fixed[0]} was settled when the model was trained. "
+            f"Give only data and train keys, {' or '.join(SCORING_KEYS)}."
+        )
+    own = {key: values[key] for key in values if not key.startswith("data.")}
+    config = config_for_use(folder, own, ("train", *SCORING_KEYS))
     settings = load_data_settings(_data_keys(config.data, data), values)
+    if fixed := [key for key in sorted(FITTING_KEYS) if getattr(settings, key) != getattr(config.data, key)]:
+        raise InputError(f"data.{fixed[0]} was settled when the model was trained. Leave it out.")
     frames = _test_frames(Job(config, Datasets()(settings), folder))
     hardware = local_layout(config.train).claim(config.train)
     from pupiltune_trainables.inference.latency import measure_latency
@@ -49,10 +52,10 @@ def evaluate(
     print_scores(scores, per_volume=bool(settings.volume), console=console)
     if out:
         write_scores(scores, locate(out))
-    median, p99 = measure_latency(scorer, frames, seconds=3, fewest=10)
+    median, p99 = measure_latency(scorer, frames, seconds=3)
     say(
         f"\nLatency per frame: median {median:.1f} ms, 99th percentile {p99:.1f} ms, which is "
-        f"{'within' if p99 <= _LIVE_MS else 'over'} the {_LIVE_MS} ms of live video. In torch, on {hardware}."
+        f"{'within' if p99 <= LIVE_MS else 'over'} the {LIVE_MS} ms of live video. In torch, on {hardware}."
     )
     return scores
 

@@ -63,7 +63,7 @@ def predict(
             f"--coco describes images, and {given} has none. `suggest` takes frames out of videos."
         )
     names = Names.of(on_disk(out, "--out"), given, sources, task, masks, coco)
-    outputs = Outputs(names.folder, (one.path for one in sources))
+    outputs = Outputs(names.folder, (one.path for one in sources), origin=given)
     outputs.check(files := names.all(sources))
     if stills and any(
         names.folder.resolve().is_relative_to(str(one.path)) for one in model.config.data.all_sources

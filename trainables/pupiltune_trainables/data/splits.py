@@ -67,7 +67,8 @@ def assign(
 
     def spread(units: list[int], held_out: list[str]) -> dict[int, str]:
         names = [min(frames[row].group for row in members[unit]) for unit in units]
-        held = [amounts[[row for row in members[unit] if frames[row].labeled]] for unit in units]
+        own = ([row for row in members[unit] if not is_added(row)] or members[unit] for unit in units)
+        held = [amounts[[row for row in rows if frames[row].labeled]] for rows in own]
         if settings.split_rule and TEST in held_out:
             order = shuffled(names, settings.split_seed)
             drawn = strata.slit_lamp(order, held, has_unknown=classes[-1] == UNKNOWN)
@@ -76,15 +77,23 @@ def assign(
             drawn = draw_for(settings.task, names, totals, held_out, settings.split_seed)
         return dict(zip(units, drawn, strict=True))
 
+    def is_added(row: int) -> bool:
+        """Labels that are added for training must not change which of the other groups are held out."""
+        return settings.all_sources[frames[row].source].split == TRAIN
+
     for source in range(len(settings.all_sources)):
-        free = [
+        unsplit = [
             unit
             for unit, rows in members.items()
-            if unit not in split_of and frames[rows[0]].source == source
+            if frames[rows[0]].source == source
+            and all(is_added(row) or not frames[row].split for row in rows)
         ]
-        if free:
-            split_of |= spread(free, [VAL, TEST])
-            sizes = "/".join(str([split_of[unit] for unit in free].count(split)) for split in SPLITS)
+        if free := [unit for unit in unsplit if unit not in split_of]:
+            drawn = spread(unsplit, [VAL, TEST])
+            if any(split_of.get(unit, split) != split for unit, split in drawn.items()):
+                drawn = spread(free, [VAL, TEST])
+            split_of |= drawn
+            sizes = "/".join(str(list(drawn.values()).count(split)) for split in SPLITS)
             why = (
                 "by the slit-lamp rule, with groups and copies kept together"
                 if settings.split_rule
@@ -97,7 +106,8 @@ def assign(
         split_of[unit] == VAL and any(frames[r].labeled for r in rows) for unit, rows in members.items()
     )
     if not validated and len(training := [unit for unit in members if split_of[unit] == TRAIN]) > 1:
-        split_of |= spread(training, [VAL])
+        own = [unit for unit in training if not all(map(is_added, members[unit]))]
+        split_of |= spread(own if len(own) > 1 else training, [VAL])
         carved = sorted(
             {frames[row].group for unit in training if split_of[unit] == VAL for row in members[unit]}
         )

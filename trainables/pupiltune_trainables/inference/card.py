@@ -5,6 +5,7 @@ import re
 
 from rich.console import Console
 
+from pupiltune_analysis.report.privacy import PUBLIC_DATA_KEYS
 from pupiltune_analysis.scores import read_scores
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.config import EXECUTION_KEYS
@@ -12,7 +13,6 @@ from pupiltune_spaces.files import dump_yaml
 from pupiltune_trainables.inference.export import metadata
 from pupiltune_trainables.inference.model import Model
 
-_PUBLIC_DATA_KEYS = {"task", "size", "fit", "resize", "crop", "halves"}
 _ROLES = {"labeled": "Labelled", "unlabeled": "Unlabelled", "val": "Validation", "test": "Test"}
 _USE = """\
 import os
@@ -32,7 +32,9 @@ def _block(text: str, language: str = "") -> str:
 def model_card(model: Model, file: str, check: str) -> str:
     config, record, frames = model.config, model.folder.record(), model.folder.frames().to_pydict()
     settings = config.content()
-    settings["data"] = {key: value for key, value in settings["data"].items() if key in _PUBLIC_DATA_KEYS}
+    settings["data"] = {
+        key: value for key, value in settings["data"].items() if f"data.{key}" in PUBLIC_DATA_KEYS
+    }
     settings["train"] = {key: value for key, value in settings["train"].items() if key not in EXECUTION_KEYS}
     settings["model"]["start_from"] = config.model.start_from and "an earlier run"
     groups = set(zip(frames["role"], frames["group"], strict=True))

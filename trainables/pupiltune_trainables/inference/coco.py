@@ -30,5 +30,10 @@ class CocoFile:
     def results(self) -> list[dict[str, Any]]:
         """Every box, however unsure, in the form that COCO's evaluation takes."""
         return [
-            one | {"file_name": self._images[one["image_id"] - 1]["file_name"]} for one in self._annotations
+            one
+            | {
+                "file_name": self._images[one["image_id"] - 1]["file_name"],
+                "category_name": self._categories[one["category_id"] - 1],
+            }
+            for one in self._annotations
         ]

@@ -158,16 +158,19 @@ def checked(content: bytes, model: Model) -> tuple[float, int]:
     pictures = model.stored_frames() or [
         np.random.default_rng(0).integers(256, size=(9, 9, 3), dtype=np.uint8)
     ]
-    agreements = []
+    agreements, loses = [], False
     for index in range(max(len(pictures), len(_CHECKED_SCALES))):
         height, width = np.multiply(shape, _CHECKED_SCALES[index % len(_CHECKED_SCALES)]).astype(int).tolist()
         frame = cv2.resize(pictures[index % len(pictures)], (width, height))
         frame = np.pad(frame, [(crop.top, crop.bottom), (crop.left, crop.right), (0, 0)])
         expected = model.predict(model.fit(frame, "A stored frame"))
-        agreements.append(expected.agreement(session.run(None, {"frame": frame})[0]))
-    if (agreement := float(np.mean(agreements))) < model.kind.LEAST_AGREEMENT:
+        [result] = session.run(None, {"frame": frame})
+        agreements.append(expected.agreement(result))
+        loses = loses or expected.loses_a_class(result)
+    if (agreement := float(np.mean(agreements))) < model.kind.LEAST_AGREEMENT or loses:
         raise TrainingError(
             f"Nothing was written: the ONNX model's agreement with torch is {agreement:.2%}, and must be "
-            f"{model.kind.LEAST_AGREEMENT:.1%}. A model that has barely been trained can tip on rounding alone."
+            f"{model.kind.LEAST_AGREEMENT:.1%} with no class lost. "
+            "A model that has barely been trained can tip on rounding alone."
         )
     return agreement, len(agreements)

@@ -68,8 +68,9 @@ class CheckedIntegers:
             self._by_torch += 1
             return self._exact.predict(fitted)
         exact = self._exact.predict(fitted)
-        self._agreements.append(agreement := exact.agreement(self._quick.predict(fitted).array))
-        self._in_doubt = agreement < exact.LEAST_AGREEMENT
+        quick = self._quick.predict(fitted).array
+        self._agreements.append(agreement := exact.agreement(quick))
+        self._in_doubt = agreement < exact.LEAST_AGREEMENT or exact.loses_a_class(quick)
         return exact
 
     def verdict(self) -> str:

@@ -12,6 +12,7 @@ from pupiltune_trainables.inference.prediction import Placement, Prediction, ink
 from pupiltune_trainables.tasks.segmentation import mask_of
 
 _TINT = 0.35
+_LEAST_DICE, _SPECK_PIXELS, _SPECK_SHARE = 0.8, 30, 0.0005
 _GREEN = (60, 255, 90)  # for a lone class: it stands out from red tissue and from blue light
 
 
@@ -65,6 +66,14 @@ class Mask(Prediction):
 
     def agreement(self, other: np.ndarray) -> float:
         return float(np.mean(self.array == other))
+
+    def loses_a_class(self, other: np.ndarray) -> bool:
+        for index, region in self._regions():
+            if (area := np.count_nonzero(region)) >= max(_SPECK_PIXELS, _SPECK_SHARE * region.size):
+                theirs = other == index
+                if 2 * np.count_nonzero(region & theirs) < _LEAST_DICE * (area + np.count_nonzero(theirs)):
+                    return True
+        return False
 
     @staticmethod
     def categories(classes: Sequence[str]) -> Sequence[str]:

@@ -70,6 +70,10 @@ class Prediction(ABC):
     def agreement(self, other: np.ndarray) -> float:
         """The share of the prediction that another runtime's array repeats."""
 
+    def loses_a_class(self, other: np.ndarray) -> bool:
+        """Whether that array lacks something too small to show in the agreement."""
+        return False
+
     @staticmethod
     def categories(classes: Sequence[str]) -> Sequence[str]:
         """COCO's, which count from 1. None if COCO cannot hold the task."""

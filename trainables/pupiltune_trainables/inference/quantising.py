@@ -21,7 +21,8 @@ def quantised(model: Model) -> Path:
         raise FileNotFoundError(f"{model.folder.path} has lost its sample frames")
     frames = np.stack(stored).transpose(0, 3, 1, 2).astype(np.float32, order="C")
     key = xxhash.xxh3_128(model.folder.weights_file.read_bytes())
-    for part in (frames.data, model.config.model.model_dump_json().encode(), Path(__file__).read_bytes()):
+    code = [file.read_bytes() for file in (Path(__file__), Path(__file__).with_name("subpixel.py"))]
+    for part in (frames.tobytes(), model.config.model.model_dump_json().encode(), *code):
         key.update(part)
     if not (path := cache_folder() / "quantised" / f"{key.hexdigest()}.onnx").exists():
         with replacing(path) as scratch, quietly():

@@ -42,7 +42,11 @@ def find_sources(given: Path, findings: Findings) -> list[Source]:
     homes = {up for file in files for up in PurePosixPath(file).parents}
     written = ((home, name) for home in homes for name, _ in written_in(given / home))
     results = {str(home / name) for home, name in written if not name.startswith(COPIES)}
-    kept = [file for file in files if file not in results and folders.holds(file) != "labels"]
+    kept = [
+        file
+        for file in files
+        if file not in results and not (ending(file) in images.ENDINGS and folders.is_mask(file))
+    ]
     if left_out := len(files) - len(kept):
         findings.note(f"Left out: {count(left_out, 'file')} of labels or earlier results.")
     if not kept:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from pupiltune_trainables.data import limits
-from pupiltune_trainables.data.formats.reading import optional, reading
+from pupiltune_trainables.data.formats.reading import reading
+from pupiltune_trainables.data.formats.video import opened, upright
 
 _SLACK = 0.1  # seconds, besides two frames: containers round their length
 _TICK = Fraction(1, 360_000)  # divides the frame times of all common rates
@@ -31,15 +31,12 @@ class VideoFrame(NamedTuple):
 
     def pixels(self) -> np.ndarray:
         """Upright RGB. Converting is left to the caller, who may have many threads."""
-        return np.ascontiguousarray(np.rot90(self.decoded.to_ndarray(format="rgb24"), self.turns))
+        return upright(self.decoded)
 
 
 class VideoReader:
     def __init__(self, container: Any, path: Path) -> None:
-        if not container.streams.video:
-            raise ValueError("it has no picture track")
         self._container, self._path, self._stream = container, path, container.streams.video[0]
-        limits.check_pixels(self._stream.height, self._stream.width, str(path))
         self.rate: Fraction = self._stream.guessed_rate or self._stream.average_rate or Fraction(25)
         self.pixel_aspect: Fraction = self._stream.sample_aspect_ratio or Fraction(1)
         self._is_avi = container.format.name == "avi"
@@ -108,16 +105,8 @@ class VideoReader:
 
 @contextmanager
 def read_video(path: Path) -> Iterator[VideoReader]:
-    av = optional("av", "video", str(path))
-    with reading(str(path), "videos"):
-        # Only local files: a playlist under a video's name must not make FFmpeg open a connection.
-        container = av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        )
-    with container:
-        with reading(str(path), "videos"):
-            reader = VideoReader(container, path)
-        yield reader
+    with opened(str(path.absolute())) as container:
+        yield VideoReader(container, path)
 
 
 def as_yuv(picture: np.ndarray) -> np.ndarray:

@@ -149,7 +149,7 @@ def sort_files(
         folder, _, name = file.rpartition("/")
         kind = ending(name)
         if kind in images.ENDINGS:
-            is_label = holds(file, label_folder) == "labels" or bool(_MASK_NAME.search(name[: -len(kind)]))
+            is_label = is_mask(file, label_folder)
         elif kind == ".json":
             is_label = ending(stem(name)) in images.ENDINGS or folder.rpartition("/")[2] == "ann"
         else:
@@ -164,6 +164,10 @@ def sort_files(
         else:
             others.append(file)
     return items, labels, others
+
+
+def is_mask(image: str, label_folder: str | None = None) -> bool:
+    return holds(image, label_folder) == "labels" or bool(_MASK_NAME.search(stem(image)))
 
 
 def _is_about_the_data(file: str) -> bool:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,15 +16,28 @@ BLANK_RANGE = 6  # grey levels, over nine tenths of the frame, so that a caption
 REPEAT_DIFFERENCE = 1.0  # grey levels, as a mean
 
 
-def sample(path: str, seconds: float, threads: int = 1) -> Iterator[tuple[float, np.ndarray]]:
-    """The time and upright RGB pixels of the first frame in each span of `seconds`."""
+def opened(path: str) -> Any:
+    """PyAV's container, for the caller to close."""
     av = optional("av", "video", path)
-    # Only local files: a playlist under a video's name must not make FFmpeg open a connection.
-    with reading(path, "videos"), av.open(path, options={"protocol_whitelist": "file"}) as container:
+    with reading(path, "videos"), ExitStack() as on_failure:
+        # Only local files: a playlist under a video's name must not make FFmpeg open a connection.
+        container = av.open(path, options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        on_failure.enter_context(container)
         if not container.streams.video:
             raise ValueError("it has no picture track")
+        limits.check_pixels(container.streams.video[0].height, container.streams.video[0].width, path)
+        on_failure.pop_all()
+    return container
+
+
+def upright(frame: Any) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+
+
+def sample(path: str, seconds: float, threads: int = 1) -> Iterator[tuple[float, np.ndarray]]:
+    """The time and upright RGB pixels of the first frame in each span of `seconds`."""
+    with reading(path, "videos"), opened(path) as container:
         stream = container.streams.video[0]
-        limits.check_pixels(stream.height, stream.width, path)
         stream.thread_type, stream.thread_count = "AUTO", threads
         start, time, last_span = None, 0.0, -1
         for number, frame in enumerate(container.decode(stream)):
@@ -31,8 +46,7 @@ def sample(path: str, seconds: float, threads: int = 1) -> Iterator[tuple[float,
             time = clock - start
             if (span := math.floor(time / seconds + 1e-6)) > last_span:
                 last_span = span
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield time, np.ascontiguousarray(upright)
+                yield time, upright(frame)
         if start is None:
             raise ValueError("it holds no frames")
         if stream.duration and (length := float(stream.duration * stream.time_base)) > time + max(seconds, 2):
