@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import pupiltune
-from analysis.test_report import CHROMIUM, OFFLINE
+from analysis.reading import CHROMIUM, OFFLINE
 from faults.victim import environment_for, until
 from pupiltune_trainables.run_folder import RunFolder
 from tiny import TINY, command
