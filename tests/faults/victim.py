@@ -164,9 +164,13 @@ class Victim:
         self.start(unbroken := self.folder / "unbroken")
         assert self.ended() == 0, self.log
         assert read_scores(self.out / "scores.parquet").equals(read_scores(unbroken / "scores.parquet"))
-        tables = {file.name: file.read_text() for file in unbroken.glob("tables/*.csv")}
+        tables = {
+            file.name: file.read_text()
+            for file in unbroken.glob("tables/*.csv")
+            if "latency" not in file.name
+        }
         assert tables
-        assert {file.name: file.read_text() for file in self.out.glob("tables/*.csv")} == tables
+        assert {name: (self.out / "tables" / name).read_text() for name in tables} == tables
 
     def kill_all(self):
         for process in self.processes():

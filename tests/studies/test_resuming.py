@@ -17,9 +17,9 @@ ONE_BY_ONE = TINY | {"train.threads": joblib.cpu_count(), "train.checkpoint_seco
 
 
 def outcome(out):
-    return pq.read_table(out / "trials.parquet").drop_columns("seconds"), pq.read_table(
-        out / "scores.parquet"
-    )
+    return pq.read_table(out / "trials.parquet").drop_columns(
+        ["seconds", "latency_median_ms", "latency_p99_ms"]
+    ), pq.read_table(out / "scores.parquet")
 
 
 def test_a_killed_search_resumes_to_the_results_of_an_unbroken_one(videos, tmp_path, monkeypatch):

@@ -100,4 +100,5 @@ def test_a_classification_search_chooses_among_methods(scans, tmp_path):
     tested = found.scores.filter(
         (pc.field("split") == "test") & (pc.field("run") == StudyFolder(tmp_path).record().winner)
     )
-    assert pupiltune.evaluate(tmp_path).to_pylist() == tested.drop_columns("run").to_pylist()
+    again = pupiltune.evaluate(tmp_path, overrides={"train.threads": 1})
+    assert again.to_pylist() == tested.drop_columns("run").to_pylist()
