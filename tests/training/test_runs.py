@@ -116,6 +116,12 @@ def test_a_method_learns(data_for, tmp_path, case):
     task, values = EVERY_METHOD[case]
     length, least = LESSONS[task]
     values = values | length | {"optimizer.name": "adamw", "train.validations": 1}
+    if "gan" in case:  # its two networks take longer to settle
+        values |= {
+            "train.steps": 200,
+            "method.lambda": 0.2,
+            "augment": {"flips": False, "quarter_turns": False},
+        }
     trained(job := tiny_job(data_for[task], tmp_path, values))
     assert job.folder.record().score > least
 
