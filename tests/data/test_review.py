@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 from random import Random
 
 import numpy as np
@@ -13,6 +12,7 @@ from playwright.sync_api import sync_playwright
 from scipy import stats
 
 import pupiltune
+from analysis.reading import CHROMIUM, OFFLINE
 from data.boxed import coco_content, drawn, via_content, voc_text, write, yolo_text
 from data.samples import save
 from pupiltune.cli import app
@@ -22,7 +22,6 @@ from tiny import TINY_FOR, tiny_job, trained
 
 IMAGES = [f"case{number}_01" for number in range(10, 16)]
 MODEL, DOCTOR, TITLE = "=SUM(1)", "Dr <b>Who</b>", "<img src=x onerror=alert(1)>"
-CHROMIUM = shutil.which("chromium")
 
 
 @pytest.fixture
@@ -130,8 +129,7 @@ def test_users_text_stays_text(root, tmp_path):
         root, out=out, doctors={MODEL: save(tmp_path / "a.json", content)}, images=2
     )
     with sync_playwright() as playwright:
-        offline = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=offline).new_page()
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
         page.goto((sheet / "sheet.html").as_uri())
         assert page.locator(".found").all_inner_texts() == [TITLE] * 2
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2

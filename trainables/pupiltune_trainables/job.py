@@ -166,7 +166,7 @@ class Job:
         """By role, the runs that must be complete before this one starts. Its own settings determine theirs."""
         runs = self.runs or self.folder.path / "runs"
         return {
-            role: Job(config, self.dataset, RunFolder(runs / self._earlier_ids[role]), runs=runs)
+            role: Job(config, self.dataset, RunFolder(runs / self.earlier_ids[role]), runs=runs)
             for role, config in self.config.earlier_runs().items()
         }
 
@@ -178,12 +178,12 @@ class Job:
         return start_digest(self.config, self.dataset)
 
     @functools.cached_property
-    def _earlier_ids(self) -> dict[str, str]:
+    def earlier_ids(self) -> dict[str, str]:
         return {role: run_id(config, self.dataset) for role, config in self.config.earlier_runs().items()}
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker may not see the folder of `model.start_from`, so it is told all that follows from its weights."""
-        return vars(self) | {"_start": self._start, "_earlier_ids": self._earlier_ids}
+        return vars(self) | {"_start": self._start, "earlier_ids": self.earlier_ids}
 
     def cached_files(self) -> list[Path]:
         """The weights that the run starts from, which a worker needs in its own cache."""

@@ -51,10 +51,11 @@ def train(
         layout = cluster.layout(settings.train)
         check_networks([settings], datasets, gpu=bool(layout.gpus))
         with claimed(job.folder.record_file) as lease:
-            job.prepare()
-            for role, part in [*job.earlier().items(), (settings.method.name, job)]:
+            # This run first, so that another in its folder is refused before anything is written.
+            for part in [job, *(earlier := job.earlier()).values()]:
                 part.folder.reopen_if_retried()
                 part.prepare()
+            for role, part in [*earlier.items(), (settings.method.name, job)]:
                 if not (part.is_done() or job.is_done()):
                     _carry_out(part, role, cluster, layout, lease)
     if (record := job.folder.record()).status != "complete":

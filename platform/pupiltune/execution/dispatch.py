@@ -102,7 +102,7 @@ class Dispatcher:
         """A run waits for those that it learns from, and for a twin that has drawn its settings and will answer it."""
         busy = {other.entry.run for other in self._running}
         ahead = {other.entry.run for other in self._waiting[: self._waiting.index(request)]}
-        needed = {other.entry.run for other in auxiliary_requests(request)}
+        needed = set(request.job.earlier_ids.values())
         return request.entry.run not in busy and not needed & (busy | ahead)
 
     def _ended(self, request: Request, record: RunRecord) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pupiltune_spaces.files import dump_yaml, write_text
+from pupiltune_spaces.files import write_text
+from pupiltune_trainables.data.generated_files import write_dataset_yaml, write_png
 
 # The colour of each class, and its share of the lesions. The names are the slit-lamp paper's; the looks are not.
 _LESIONS = {
@@ -47,7 +48,7 @@ def write_lesions(
         if (turn := index // (labeled_every if split == "train" else 1)) < len(LESIONS):
             ids = np.array([turn])  # so that even a small split shows every class
         image, boxes = _eye(shape, ids, random)
-        _save(folder / split / "images" / (name := f"patient{number:04}.png"), image)
+        write_png(folder / split / "images" / (name := f"patient{number:04}.png"), image)
         if labeled:
             coco = files.setdefault(split, {"images": [], "annotations": [], "categories": categories})
             coco["images"].append({"id": number, "file_name": name, "height": shape[0], "width": shape[1]})
@@ -56,7 +57,7 @@ def write_lesions(
                 coco["annotations"].append(about | {"bbox": box, "area": box[2] * box[3], "iscrowd": 0})
     for split, coco in files.items():
         write_text(folder / split / "boxes.json", json.dumps(coco))
-    _describe(folder, {"task": "detection", "classes": LESIONS})
+    write_dataset_yaml(folder, {"task": "detection", "classes": LESIONS})
 
 
 def write_scans(
@@ -82,12 +83,14 @@ def write_scans(
             sides = [_angle(shape, bool(closed), light, random) for closed in ids]
             place = "images" if halves else ANGLES[usual] if labeled else "unlabeled" * (split != "unlabeled")
             file = Path(split, place, f"patient{number:04}_{scan}.png")
-            _save(folder / file, np.hstack([sides[0], sides[1][:, ::-1]]) if halves else sides[0])
+            write_png(folder / file, np.hstack([sides[0], sides[1][:, ::-1]]) if halves else sides[0])
             rows.append([file.as_posix(), *(ANGLES[closed] if labeled else "" for closed in ids)])
     if halves:
         with (folder / "manifest.csv").open("w", newline="") as manifest:
             csv.writer(manifest).writerows(rows)
-    _describe(folder, {"task": "classification", "classes": ANGLES} | ({"halves": True} if halves else {}))
+    write_dataset_yaml(
+        folder, {"task": "classification", "classes": ANGLES} | ({"halves": True} if halves else {})
+    )
 
 
 def _places(counts: dict[str, int], labeled_every: int) -> Iterator[tuple[str, int, bool]]:
@@ -135,12 +138,3 @@ def _angle(shape: tuple[int, int], closed: bool, light: float, random: np.random
 def _grainy(image: np.ndarray, grain: float, random: np.random.Generator) -> np.ndarray:
     noise = grain * random.standard_normal((*image.shape[:2], 1), np.float32)
     return (cv2.GaussianBlur(image, (0, 0), len(image) / 128) + noise).clip(0, 255).astype(np.uint8)
-
-
-def _save(path: Path, image: np.ndarray) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imencode(".png", image[..., ::-1])[1].tofile(path)
-
-
-def _describe(folder: Path, keys: dict[str, Any]) -> None:
-    write_text(folder / "dataset.yaml", "# Synthetic images, drawn by pupiltune.\n" + dump_yaml(keys))

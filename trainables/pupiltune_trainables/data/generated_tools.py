@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pupiltune_analysis.csv_text import write_rows
-from pupiltune_spaces.files import dump_yaml, write_text
+from pupiltune_trainables.data.generated_files import write_dataset_yaml, write_png
 
 CLASSES = ["background", "tool"]
 SCENARIOS = list(product(["regular", "fluorescent"], ["one", "several"]))
@@ -93,12 +93,10 @@ def write_tool_videos(
         for index in range(frames):
             image, mask = video.frame(2.0 * index)
             file, label = (f"{kind}/{group}_{index:04}.png" for kind in ("images", "labels"))
-            cv2.imencode(".png", image[..., ::-1])[1].tofile(folder / file)
+            write_png(folder / file, image)
             if labeled := split != "train" or index % labeled_every == 0:
-                cv2.imencode(".png", mask)[1].tofile(folder / label)
+                write_png(folder / label, mask)
             rows.append([file, label if labeled else "", group, split, light, tools])
     with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as manifest:
         write_rows(manifest, rows)
-    write_text(
-        folder / "dataset.yaml", "# Synthetic frames, drawn by pupiltune.\n" + dump_yaml({"classes": CLASSES})
-    )
+    write_dataset_yaml(folder, {"classes": CLASSES})

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pupiltune_spaces.files import dump_yaml, write_text
+from pupiltune_trainables.data.generated_files import write_dataset_yaml, write_png
 
 CLASSES = ["background", "iris", "pupil", "lens", "instrument"]
 _IRIS_COLOURS = np.array([(112, 72, 40), (84, 116, 140), (96, 110, 66), (70, 46, 32)])
@@ -92,9 +92,7 @@ def write_videos(
         for index in range(frames):
             image, mask = video.frame(shape, (index + 0.5) / frames, random)
             name = f"video{number:02}_{index:04}.png"
-            cv2.imencode(".png", image[..., ::-1])[1].tofile(folder / split / "images" / name)
+            write_png(folder / split / "images" / name, image)
             if split != "train" or index % labeled_every == 0:
-                cv2.imencode(".png", mask)[1].tofile(folder / split / "labels" / name)
-    write_text(
-        folder / "dataset.yaml", "# Synthetic frames, drawn by pupiltune.\n" + dump_yaml({"classes": CLASSES})
-    )
+                write_png(folder / split / "labels" / name, mask)
+    write_dataset_yaml(folder, {"classes": CLASSES})

@@ -9,7 +9,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.inference.model import Model
-from pupiltune_trainables.models.network import encoder_of
+from pupiltune_trainables.models.network import channel_axis, encoder_of
 
 _BATCH, _MOST_COMPARED = 8, 4000
 
@@ -19,7 +19,7 @@ def look_at(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's uncertainty, and the mean of the encoder's deepest features."""
     encoder, features, doubts = encoder_of(model.network), [], []
-    channels = -1 if getattr(encoder, "output_fmt", None) == "NHWC" else 1
+    channels = channel_axis(encoder)
 
     def keep(_encoder: object, _images: object, levels: list[Tensor]) -> None:
         features.append(adaptive_avg_pool2d(levels[-1].movedim(channels, 1).float(), 1).flatten(1).cpu())

@@ -17,7 +17,7 @@ from pupiltune_trainables.data.layers import IGNORE
 from pupiltune_trainables.data.views import Placement
 from pupiltune_trainables.methods.mixing import CUTMIX_AREA, PASTE_AREA, draw_boxes, pasted
 from pupiltune_trainables.methods.pseudo_labeling import Batch, PseudoLabeling
-from pupiltune_trainables.models.network import encoder_of
+from pupiltune_trainables.models.network import channel_axis, encoder_of
 from pupiltune_trainables.tasks.regions import with_largest_region
 
 
@@ -84,7 +84,7 @@ class WeakToStrong(PseudoLabeling):
         generator = self.feed.generator("feature dropout", step)
 
         encoder = encoder_of(self.network)
-        channels = -1 if getattr(encoder, "output_fmt", None) == "NHWC" else 1
+        channels = channel_axis(encoder)
 
         def dropped(features: Any) -> Any:
             if not isinstance(features, Tensor):

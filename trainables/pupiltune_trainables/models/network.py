@@ -40,6 +40,11 @@ def encoder_of(network: nn.Module) -> nn.Module:
     return network.get_submodule("network.encoder")
 
 
+def channel_axis(encoder: nn.Module) -> int:
+    """Of the features that it hands on."""
+    return -1 if getattr(encoder, "output_fmt", None) == "NHWC" else 1
+
+
 def untrained_network(model: ModelSettings, classes: int, shape: tuple[int, int]) -> Normalized:
     return Normalized(_built(model, classes, shape, pretrained=False))
 
