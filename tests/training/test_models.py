@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import segmentation_models_pytorch as smp
 import timm
 import torch
 from timm.models.swin_transformer import SwinTransformerBlock
+from torch.utils.flop_counter import FlopCounterMode
 
 from pupiltune_spaces.config import ModelSettings
 from pupiltune_trainables.models.network import initial_network
@@ -48,3 +50,22 @@ def test_dinov2_gives_the_published_networks_features():
         segmenter.network.encoder(images)[-1], torch.nn.functional.avg_pool2d(tokens, 2), atol=1e-4, rtol=0
     )
     assert segmenter(images[..., :32]).shape == (1, 5, 64, 32)
+
+
+def test_the_unet_trains_as_smps_own_does():
+    options = {"encoder_depth": 4, "decoder_channels": [8, 8, 8, 8]}
+    ours = initial_network(
+        ModelSettings(encoder="tu-resnet10t", pretrained=False, options=options), 3, (64, 96), 0
+    ).network.double()
+    theirs = smp.Unet("tu-resnet10t", encoder_weights=None, classes=3, **options).double()
+    theirs.load_state_dict(ours.state_dict())
+    images = torch.randn(6, 3, 64, 96, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    work, results = [], []
+    for network in (ours, theirs):
+        with FlopCounterMode(display=False) as counter:
+            logits = network(images)
+        logits.square().mean().backward()
+        work.append(counter.get_total_flops())
+        results.append((logits, [each.grad for each in network.parameters()], network.state_dict()))
+    torch.testing.assert_close(*results)
+    assert work[0] < work[1]

@@ -1,25 +1,21 @@
-"""The same U-Net with fewer multiplications, for inference.
-
-A 3×3 kernel on pixels that were only doubled sees just 2×2 different ones. So four 2×2 kernels on the
-smaller map give the same result, with 4/9 of the work.
-"""
+"""The saving of `models/subpixel.py` for fixed weights, as four 2×2 kernels, which run faster in 8 bits."""
 
 import copy
 from typing import Any
 
 import torch
-from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoderBlock
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, pad, pixel_shuffle
+from torch.nn.functional import conv2d, pixel_shuffle
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from pupiltune_trainables.models.subpixel import only_doubles, summed_kernels
 
 
 class _Block(nn.Module):
     def __init__(self, block: Any, doubled_channels: int) -> None:
         super().__init__()
         fused: Any = fuse_conv_bn_eval(block.conv1[0], block.conv1[1])
-        wide = pad(fused.weight[:, :doubled_channels], (1, 1, 1, 1))
-        sums = wide[..., 1:, 1:] + wide[..., :-1, 1:] + wide[..., 1:, :-1] + wide[..., :-1, :-1]
+        sums = summed_kernels(fused.weight[:, :doubled_channels])
         kernels = [sums[..., row::2, column::2] for row in (1, 0) for column in (1, 0)]
         self.kernels = nn.Parameter(torch.stack(kernels, 1).flatten(0, 1).contiguous())
         self.bias = nn.Parameter(fused.bias.repeat_interleave(4))
@@ -38,7 +34,7 @@ def with_subpixel_blocks(network: nn.Module, images: Tensor) -> nn.Module:
     """A copy, for inputs of this size. Blocks of any other build stay as they are."""
     network = copy.deepcopy(network)
     given: dict[nn.Module, Any] = {}
-    blocks = {name: part for name, part in network.named_modules() if _is_plain(part)}
+    blocks = {name: part for name, part in network.named_modules() if only_doubles(part)}
     hooks = [part.register_forward_pre_hook(given.__setitem__) for part in blocks.values()]
     if blocks:
         network(images)
@@ -48,12 +44,3 @@ def with_subpixel_blocks(network: nn.Module, images: Tensor) -> nn.Module:
         if (height, width) == (2 * features.shape[2], 2 * features.shape[3]):
             network.set_submodule(name, _Block(block, features.shape[1]))
     return network.eval()
-
-
-def _is_plain(part: Any) -> bool:
-    return (
-        isinstance(part, UnetDecoderBlock)
-        and part.interpolation_mode == "nearest"
-        and isinstance(part.attention1.attention, nn.Identity)
-        and isinstance(part.conv1[1], nn.BatchNorm2d)
-    )

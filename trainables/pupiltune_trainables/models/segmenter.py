@@ -8,6 +8,7 @@ from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_trainables.models.dinov2 import DINOV2
 from pupiltune_trainables.models.encoders import full_name
 from pupiltune_trainables.models.plain_unet import PlainUnet
+from pupiltune_trainables.models.subpixel import use_subpixel_blocks
 from pupiltune_trainables.models.swin_unet import SwinUnet
 
 
@@ -40,4 +41,5 @@ def segmenter(model: ModelSettings, classes: int, shape: tuple[int, int], *, pre
     )
     if pretrained and encoder in DINOV2:
         network.encoder.load_published()
+    use_subpixel_blocks(network)
     return network
