@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 WITH_S3 := PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH"
 
-.PHONY: demo test lint fault-test cluster-test slurm-test
+.PHONY: demo test slow-test lint fault-test cluster-test slurm-test
 
 demo: .venv/installed
 	$(BIN)/pupiltune demo --out runs/demo
 
 test: .venv/installed-dev lint
-	$(WITH_S3) $(BIN)/pytest
+	$(BIN)/pytest -m "not slow"
+
+slow-test: .venv/installed-dev
+	$(WITH_S3) $(BIN)/pytest -m slow
 
 # As root, so that it can fill a small disk of its own. See docs/faults.md.
 fault-test: .venv/installed-dev

@@ -1,6 +1,6 @@
 """Mean Teacher and its search, as a competent user would write them from the libraries' tutorials.
 
-SMP in fp32, a DataLoader with albumentations, a TorchTrainer for each Tune trial, ASHA, and MedPy.
+SMP in fp32, a DataLoader with albumentations, a TorchTrainer for each Tune trial, Optuna, ASHA, and MedPy.
 It imports nothing of pupiltune.
 """
 
@@ -21,17 +21,35 @@ import torch.nn.functional as F
 from albumentations.pytorch import ToTensorV2
 from medpy.metric import binary
 from torch.utils.data import DataLoader, Dataset, RandomSampler
+from torchvision.transforms.v2.functional import gaussian_blur
 
-LOADER_WORKERS = 2
+LOADER_WORKERS = min(8, os.cpu_count())
+PAPER = {
+    "lambda": 0.1,
+    "alpha": 0.995,
+    "noise": "gaussian",
+    "sigma": 15,
+    "optimizer": "sgd",
+    "lr": 0.01,
+    "momentum": 0.9,
+    "weight_decay": 1e-4,
+    "flips": True,
+    "quarter_turns": True,
+    "pretrained": False,
+    "mixed_precision": False,
+}
 
 
 class Frames(Dataset):
-    def __init__(self, split, size, *, labeled, augment):
+    def __init__(self, split, config, *, labeled, augment):
         labels = {path.stem: path for path in Path(split, "labels").iterdir()}
         images = sorted(Path(split, "images").iterdir())
         self.pairs = [(path, labels.get(path.stem)) for path in images if (path.stem in labels) == labeled]
         self.pairs = self.pairs or [(path, None) for path in images]
-        moves = [A.HorizontalFlip(), A.VerticalFlip(), A.RandomRotate90(p=1)] if augment else []
+        size, moves = config["size"], []
+        if augment:
+            moves += [A.HorizontalFlip(), A.VerticalFlip()] * config["flips"]
+            moves += [A.RandomRotate90(p=1)] * config["quarter_turns"]
         self.transform = A.Compose([A.Resize(size, size), *moves, A.Normalize(), ToTensorV2()])
         self.augment = augment
 
@@ -51,7 +69,7 @@ class Frames(Dataset):
 
 
 def batches(config, *, labeled):
-    frames = Frames(Path(config["data"], "train"), config["size"], labeled=labeled, augment=True)
+    frames = Frames(Path(config["data"], "train"), config, labeled=labeled, augment=True)
     count = config["batch_size"] // 2
     sampler = RandomSampler(frames, num_samples=count * config["steps"])
     pinned = torch.cuda.is_available()
@@ -60,27 +78,47 @@ def batches(config, *, labeled):
 
 class MeanTeacher:
     def __init__(self, config, device, prepare=lambda model: model):
-        self.config, self.device = config, device
-        model = smp.Unet(config["encoder"], encoder_weights=None, classes=config["classes"])
+        self.config = config = PAPER | config
+        self.device = torch.device(device)
+        model = smp.Unet(
+            config["encoder"], encoder_weights=config["pretrained"] or None, classes=config["classes"]
+        )
         self.teacher = copy.deepcopy(model).to(device).requires_grad_(False)
         self.student = prepare(model.to(device))
-        self.optimizer = torch.optim.SGD(
-            self.student.parameters(), config["lr"], momentum=0.9, weight_decay=1e-4
-        )
+        given = {
+            "params": self.student.parameters(),
+            "lr": config["lr"],
+            "weight_decay": config["weight_decay"],
+        }
+        if config["optimizer"] == "sgd":
+            self.optimizer = torch.optim.SGD(**given, momentum=config["momentum"])
+        else:
+            self.optimizer = torch.optim.AdamW(**given, betas=(config["momentum"], 0.999))
         self.schedule = torch.optim.lr_scheduler.PolynomialLR(self.optimizer, config["steps"], power=0.9)
         self.dice = smp.losses.DiceLoss("multiclass")
         self.labeled, self.unlabeled = batches(config, labeled=True), batches(config, labeled=False)
 
+    def noisy(self, images):
+        config = self.config
+        if config["noise"] == "gaussian":
+            return images + torch.randn_like(images).clamp(-2, 2) * (config["sigma"] / 255 / 0.226)
+        if config["noise"] == "blur":
+            return gaussian_blur(images, config["kernel"])
+        if config["noise"] == "impulse":
+            draws, fraction = torch.rand_like(images), config["fraction"]
+            return torch.where(draws < fraction, ((draws < fraction / 2).float() - 0.449) / 0.226, images)
+        return images
+
     def step(self, step):
         config = self.config
-        images, masks = (part.to(self.device) for part in next(self.labeled))
-        unlabeled = next(self.unlabeled).to(self.device)
-        noisy = unlabeled + torch.randn_like(unlabeled).clamp(-2, 2) * (config["sigma"] / 255 / 0.226)
-        logits = self.student(torch.cat([images, noisy]))
-        with torch.no_grad():
-            target = self.teacher(unlabeled).softmax(1)
+        images, masks = (part.to(self.device, non_blocking=True) for part in next(self.labeled))
+        unlabeled = next(self.unlabeled).to(self.device, non_blocking=True)
         progress = (step / config["steps"] - 1 / 16) * 40
         weight = config["lambda"] * math.exp(-5 * (1 - min(progress, 1)) ** 2) if progress >= 0 else 0
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=config["mixed_precision"]):
+            logits = self.student(torch.cat([images, self.noisy(unlabeled)])).float()
+            with torch.no_grad():
+                target = self.teacher(unlabeled).float().softmax(1)
         known, unknown = logits[: len(images)], logits[len(images) :]
         loss = (F.cross_entropy(known, masks) + self.dice(known, masks)) / 2
         loss = loss + weight * F.mse_loss(unknown.softmax(1), target)
@@ -95,7 +133,7 @@ class MeanTeacher:
 
     @torch.no_grad()
     def validate(self, *, distances):
-        frames = Frames(Path(self.config["data"], "val"), self.config["size"], labeled=True, augment=False)
+        frames = Frames(Path(self.config["data"], "val"), self.config, labeled=True, augment=False)
         dice, hd95 = [], []
         self.student.eval()
         for image, label in DataLoader(frames, num_workers=LOADER_WORKERS):
@@ -118,6 +156,7 @@ def train_loop(config):
     import ray.train.torch
 
     torch.set_num_threads(config["threads"])
+    torch.manual_seed(config["seed"])
     method = MeanTeacher(config, ray.train.torch.get_device(), ray.train.torch.prepare_model)
     for step in range(1, config["steps"] + 1):
         method.step(step - 1)
@@ -148,27 +187,48 @@ def trial(config):
     ).fit()
 
 
-def search(config, trials, *, first_rung):
-    """Runs the listed trials on a Ray that has been started. Returns each one's last metrics."""
+def space(draw):
+    """That of the preset `mean-teacher`, but for the batch size."""
+    draw.suggest_float("lambda", 0.01, 10, log=True)
+    draw.suggest_categorical("alpha", [0.9, 0.99, 0.995, 0.999])
+    noise = draw.suggest_categorical("noise", ["gaussian", "blur", "impulse", "none"])
+    if noise == "gaussian":
+        draw.suggest_float("sigma", 2, 30)
+    elif noise == "blur":
+        draw.suggest_categorical("kernel", [3, 5, 7])
+    elif noise == "impulse":
+        draw.suggest_float("fraction", 0.01, 0.05)
+    is_sgd = draw.suggest_categorical("optimizer", ["sgd", "adamw"]) == "sgd"
+    draw.suggest_float("lr", *((3e-3, 0.2) if is_sgd else (1e-4, 5e-3)), log=True)
+    draw.suggest_float("momentum", 0.8, 0.97)
+    draw.suggest_float("weight_decay", 1e-5, 1e-3 if is_sgd else 0.1, log=True)
+    draw.suggest_categorical("flips", [True, False])
+    draw.suggest_categorical("quarter_turns", [True, False])
+
+
+def search(config, trials, *, first, first_rung):
+    """Tries the points in `first` and then Optuna's, on a Ray that has been started. Returns Tune's results."""
     from ray import tune
     from ray.tune.schedulers import ASHAScheduler
-    from ray.tune.search import BasicVariantGenerator
+    from ray.tune.search.optuna import OptunaSearch
 
     scheduler = ASHAScheduler(
         "step", max_t=max(config["steps"], first_rung), grace_period=first_rung, stop_last_trials=False
     )
+    goal = {"metric": "dice", "mode": "max"}
     results = tune.Tuner(
         # The trial's own process only waits, so all cores are left to its worker.
-        tune.with_resources(trial, tune.PlacementGroupFactory([{"memory": 1}])),
-        param_space=config | {key: tune.choice([point[key] for point in trials]) for key in trials[0]},
+        tune.with_resources(lambda drawn: trial(config | drawn), tune.PlacementGroupFactory([{"memory": 1}])),
         tune_config=tune.TuneConfig(
-            metric="dice",
-            mode="max",
+            **goal,
             scheduler=scheduler,
-            search_alg=BasicVariantGenerator(points_to_evaluate=trials, max_concurrent=1),
-            num_samples=len(trials),
+            search_alg=OptunaSearch(
+                space, **goal, points_to_evaluate=[PAPER | point for point in first], seed=config["seed"]
+            ),
+            max_concurrent_trials=1,
+            num_samples=trials,
         ),
         run_config=tune.RunConfig(storage_path=config["out"], verbose=0),
     ).fit()
     assert not results.errors, results.errors
-    return [result.metrics for result in results]
+    return results

@@ -35,3 +35,18 @@ def in_own_process(function, *arguments):
     """Neither side then inherits the other's imports, allocator or threads."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def baseline_search(config, **plan):
+    """`baseline.search` with this machine's cores or GPU, on a Ray that calls nobody."""
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
+    import baseline
+    from pupiltune.execution.cluster import Cluster
+    from pupiltune.execution.layout import this_machine
+
+    machine = this_machine()
+    config = config | {name: str(config[name]) for name in ("data", "out")}
+    config |= {"encoder": f"tu-{config['encoder']}", "threads": machine.cpus, "gpu": machine.gpus > 0}
+    with Cluster(None) as cluster:
+        cluster.start(dashboard=True)
+        return baseline.search(config, config["trials"], **plan)

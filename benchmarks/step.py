@@ -1,7 +1,6 @@
 """One training step, loading included, against the baseline. By default at the paper's size. Needs no Ray."""
 
 import argparse
-import statistics
 import time
 from pathlib import Path
 
@@ -16,31 +15,49 @@ PRESETS = {
 }
 
 
-def median_seconds(step, count):
-    seconds = []
-    for index in range(count + 1):
+def sizes():
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--encoder", default="resnet50")
+    parser.add_argument("--size", type=int, default=256)
+    parser.add_argument("--batch-size", type=int, default=24)
+    parser.add_argument("--timed-steps", type=int, default=3)
+    return parser
+
+
+def sized(options):
+    return {
+        "data.size": options.size,
+        "train.batch_size": options.batch_size,
+        "train.device": options.device,
+        "model.encoder": options.encoder,
+        "model.pretrained": False,
+    }
+
+
+def mean_seconds(step, count):
+    """A third as many steps warm up. A GPU is waited for only at the end, as in training."""
+    for length in (-(-count // 3), count):
         began = time.perf_counter()
-        float(step(STEPS // 2 + index))
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds[1:])
+        float([step(STEPS // 2 + index) for index in range(length)][-1])
+    return (time.perf_counter() - began) / count
 
 
-def theirs(options, data, classes):
+def theirs(options, data, classes, mixed_precision=False):
     import torch
 
     import baseline
     import baseline_tasks
 
+    torch.backends.cudnn.benchmark = True
     config = vars(options) | {"data": data, "classes": classes, "steps": STEPS}
     if options.preset == "mean-teacher":
-        config |= {"encoder": f"tu-{options.encoder}", "lr": 0.01, "lambda": 0.1, "alpha": 0.995, "sigma": 15}
+        config |= {"encoder": f"tu-{options.encoder}", "mixed_precision": mixed_precision}
     kinds = {
         "mean-teacher": baseline.MeanTeacher,
         "lesion-detection": baseline_tasks.BoxTeacher,
         "gan": baseline_tasks.Gan,
     }
-    method = kinds[options.preset](config, "cuda" if torch.cuda.is_available() else "cpu")
-    return median_seconds(method.step, options.timed_steps)
+    return mean_seconds(kinds[options.preset](config, options.device).step, options.timed_steps)
 
 
 def ours(options, data):
@@ -51,21 +68,15 @@ def ours(options, data):
     from pupiltune_trainables.loop import build_method
     from pupiltune_trainables.run_folder import RunFolder
 
-    values = {
-        "data.size": options.size,
-        "train.batch_size": options.batch_size,
-        "model.encoder": options.encoder,
-        "model.pretrained": False,
-        "train.steps": STEPS,
-    }
+    values = sized(options) | {"train.steps": STEPS}
     config = load_study(options.preset, data, values | PRESETS[options.preset]).base
     hardware = local_layout(config.train).claim(config.train)
     method = build_method(Job(config, open_dataset(config.data), RunFolder(Path())), hardware)
-    return median_seconds(method.step, options.timed_steps), str(hardware)
+    return mean_seconds(method.step, options.timed_steps), str(hardware)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, parents=[sizes()])
     parser.add_argument(
         "data",
         type=Path,
@@ -73,10 +84,7 @@ if __name__ == "__main__":
         help="{train,val}/{images,labels}, or else synthetic; Pascal VOC; class folders",
     )
     parser.add_argument("--preset", choices=PRESETS, default="mean-teacher")
-    parser.add_argument("--encoder", default="resnet50")
-    parser.add_argument("--size", type=int, default=256)
-    parser.add_argument("--batch-size", type=int, default=24)
-    parser.add_argument("--timed-steps", type=int, default=3)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options = parser.parse_args()
     if options.preset != "mean-teacher" and not options.data:
         parser.error(f"{options.preset} needs a data folder")

@@ -5,13 +5,12 @@ split and writes its report. With `--steps 1`, the time between trials is the co
 """
 
 import argparse
-import os
 import statistics
 import time
 from itertools import pairwise
 from pathlib import Path
 
-from harness import frames, in_own_process, workspace
+from harness import baseline_search, frames, in_own_process, workspace
 
 KEYS = {
     "lr": "optimizer.lr",
@@ -34,23 +33,9 @@ def listed_trials(count):
 
 
 def theirs(options, data, classes, out):
-    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
-    import baseline
-    from pupiltune.execution.cluster import Cluster
-    from pupiltune.execution.layout import this_machine
-
-    machine = this_machine()
-    config = vars(options) | {
-        "data": str(data),
-        "classes": classes,
-        "out": str(out),
-        "encoder": f"tu-{options.encoder}",
-    }
-    config |= {"threads": machine.cpus, "gpu": machine.gpus > 0}
-    with Cluster(None) as cluster:  # only to start a Ray that calls nobody
-        cluster.start(dashboard=True)
-        results = baseline.search(config, listed_trials(options.trials), first_rung=options.steps + 1)
-    return [result["timestamp"] for result in results], [result["dice"] for result in results]
+    config = vars(options) | {"data": data, "classes": classes, "out": out, "seed": 0}
+    results = baseline_search(config, first=listed_trials(options.trials), first_rung=options.steps + 1)
+    return [[result.metrics[name] for result in results] for name in ("timestamp", "dice")]
 
 
 def ours(options, data, out):

@@ -43,11 +43,16 @@ TINY_GAN = {
     "model.options": {"width": 8},
     "optimizer.momentum": 0.5,
 }
+EXAMPLE = {
+    "method": {"name": "cross_pseudo.settings:CrossPseudoSettings"},
+    "model.arch": "cross_pseudo.model:DilatedNet",
+    "model.options": {"width": 16},
+}
 EVERY_METHOD = {
     f"{task} {name}": (task, TINY_GAN if name == "gan" else TINY_FOR[task] | {"method.name": name})
     for task in METHODS
     for name in METHODS[task]
-}
+} | {"segmentation example": ("segmentation", EXAMPLE)}
 
 
 def tiny_job(data, out, values=None, preset=None):

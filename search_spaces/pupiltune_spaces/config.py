@@ -16,7 +16,7 @@ from pydantic import (
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import dump_yaml, write_text
 from pupiltune_spaces.keys import flatten, with_values
-from pupiltune_spaces.methods import BUILT_IN, METHODS, GanSettings, MethodSettings, settings_class
+from pupiltune_spaces.methods import METHODS, MethodSettings, settings_class
 from pupiltune_spaces.places import Place
 from pupiltune_spaces.settings import Settings
 from pupiltune_spaces.tasks import ARCHITECTURES, PRESETS, TaskName, task_of_architecture
@@ -40,8 +40,13 @@ class ModelSettings(Settings):
     """The folder of an earlier run or search, whose weights take the place of the pretrained and random ones."""
 
     @property
+    def is_users_own(self) -> bool:
+        return ":" in self.arch
+
+    @property
     def fetches_encoder(self) -> bool:
-        return self.pretrained and not self.start_from and self.arch.lower() not in _WITHOUT_ENCODER
+        has_published = not self.is_users_own and self.arch.lower() not in _WITHOUT_ENCODER
+        return self.pretrained and has_published and not self.start_from
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -131,7 +136,8 @@ class Config(Settings):
         values = flatten(content) if isinstance(content, dict) else {}
         if "data.task" not in values or "model.arch" in values or values.get("model"):
             return content
-        arch = "discriminator" if method_of(content) == "gan" else ARCHITECTURES[task_in(content)][0]
+        task = task_in(content)
+        arch = METHODS[task].get(method_of(content), MethodSettings).architecture or ARCHITECTURES[task][0]
         return with_values(content, {"model.arch": arch})
 
     @field_validator("method", mode="before")
@@ -157,13 +163,12 @@ class Config(Settings):
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
         task, arch, method = self.data.task, self.model.arch, self.method
-        wanted = "discriminator" if isinstance(method, GanSettings) else None
-        unknowns = [key for key in ("fusion", "unknown_labels") if getattr(method, key, False)]
+        wanted, unknowns = method.architecture, method.keys_needing_unknowns()
         faults = {
             f"model.arch={arch} is no network for {task}. Set it to {ARCHITECTURES[task][0]}, or change data.task": (
-                task_of_architecture(arch) != task
+                not self.model.is_users_own and task_of_architecture(arch) != task
             ),
-            f"The GAN trains its own network, not model.arch={arch}. Set it to {wanted}": (
+            f"{method.name} trains its own network, not model.arch={arch}. Set it to {wanted}": (
                 wanted and arch.lower() != wanted
             ),
             f"scoring.largest_region is for segmentation, not {task}. Set it to false": (
@@ -171,7 +176,7 @@ class Config(Settings):
             ),
             "scoring.flips cannot average boxes. Set it to false": self.scoring.flips and task == "detection",
             f"method.{''.join(unknowns)} needs classes to hold out. Name them in data.unknown": (
-                unknowns and method.name in BUILT_IN and not self.data.unknown
+                unknowns and not self.data.unknown
             ),
         }
         if found := [fault for fault, holds in faults.items() if holds]:

@@ -1,11 +1,11 @@
 """The `method` keys. A method's settings need no torch, and name the class that trains."""
 
-import pkgutil
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
 from pupiltune_spaces.errors import suggest
+from pupiltune_spaces.plugins import users_class
 from pupiltune_spaces.settings import Settings
 from pupiltune_spaces.tasks import TaskName
 
@@ -13,6 +13,8 @@ from pupiltune_spaces.tasks import TaskName
 class MethodSettings(Settings):
     implementation: ClassVar[str]
     """The method's class, as `module:Class`."""
+    architecture: ClassVar[str | None] = None
+    """The only `model.arch` that it trains, if it has one."""
 
     name: str
 
@@ -33,6 +35,14 @@ class MethodSettings(Settings):
         """The runs that must be trained first, by role. Each is this run with another `method` section."""
         return {}
 
+    def standing_alone(self) -> Self:
+        """The nearest settings that need no earlier runs, to time a step with."""
+        return self
+
+    def keys_needing_unknowns(self) -> list[str]:
+        """Those that are on, and make no sense without `data.unknown`."""
+        return []
+
 
 class SupervisedSettings(MethodSettings):
     implementation = "pupiltune_trainables.methods.supervised:Supervised"
@@ -41,6 +51,9 @@ class SupervisedSettings(MethodSettings):
 class SupervisedBoxSettings(SupervisedSettings):
     unknown_labels: bool = False
     """Also learn the boxes of `data.unknown`, as one class. Otherwise they count neither for nor against."""
+
+    def keys_needing_unknowns(self) -> list[str]:
+        return ["unknown_labels"] if self.unknown_labels else []
 
 
 class NoiseSettings(Settings):
@@ -147,9 +160,16 @@ class BoxTeacherSettings(PseudoLabelSettings):
         }
         return runs if self.fusion else {}
 
+    def standing_alone(self) -> Self:
+        return self.model_copy(update={"fusion": False})
+
+    def keys_needing_unknowns(self) -> list[str]:
+        return ["fusion"] if self.fusion else []
+
 
 class GanSettings(SemiSupervisedSettings):
     implementation = "pupiltune_trainables.methods.gan:Gan"
+    architecture = "discriminator"
 
     weight: float = Field(default=1.0, ge=0, alias="lambda")
     """Of telling real from generated, beside the classes."""
@@ -188,10 +208,4 @@ def settings_class(name: str, task: TaskName) -> type[MethodSettings]:
         )
     if ":" not in name:
         raise ValueError(f"there is no method {name!r}. {suggest(name, METHODS[task])}")
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError) as error:
-        raise ValueError(f"{name} cannot be imported ({error}). Install its package") from None
-    if not (isinstance(found, type) and issubclass(found, MethodSettings)):
-        raise ValueError(f"{name} must be a subclass of pupiltune.MethodSettings")
-    return found
+    return users_class(name, MethodSettings, "pupiltune.MethodSettings")

@@ -28,6 +28,7 @@ HARDER = {
     | VIEWS
     | AT_ONCE
     | {"method.paste": 0.7, "method.feature_dropout": 0.3},
+    "segmentation example": {"method.ramp": 0.01},
     "detection mean-teacher": VIEWS | AT_ONCE | {"method.embed": True, "data.size": 128},
     "classification mean-teacher": NOISY,
     "classification weak-to-strong": VIEWS | AT_ONCE,
@@ -41,9 +42,7 @@ def outcomes(data_for, folder):
         job = tiny_job(data_for[task], folder, values | VALUES | HARDER.get(name, {}))
         method = build_method(job, hardware_for(job))
         assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in method.model.modules())
-        parts = [method.model]
-        if hasattr(method, "generator"):
-            parts += [method.generator.eval(), method.realness]
+        parts = [method.model, *(network.eval() for network in method.further_networks.values())]
         loss = method.step(0)
         gradients = [
             parameter.grad for part in parts for parameter in part.parameters() if parameter.grad is not None

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import inspect
 import json
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from pupiltune_spaces.files import replacing
 from pupiltune_spaces.keys import differences
 from pupiltune_spaces.methods import BUILT_IN
 from pupiltune_spaces.places import Place
+from pupiltune_spaces.plugins import users_class
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.selection import Selection, select_frames
 from pupiltune_trainables.run_folder import RunFolder, RunRecord
@@ -72,10 +72,9 @@ def digest(*parts: bytes) -> str:
 
 
 @functools.cache
-def _code_digest(own_method: str | None) -> str:
+def _code_digest(*users_classes: str) -> str:
     files = [file for pattern in _TRAINING_CODE for file in sorted(Path(__file__).parent.glob(pattern))]
-    if own_method:
-        files.append(Path(inspect.getfile(pkgutil.resolve_name(own_method))))
+    files += [Path(inspect.getfile(users_class(name, object))) for name in users_classes]
     return digest(*(file.read_text(encoding="utf-8").encode() for file in files))
 
 
@@ -110,12 +109,12 @@ def _identity(config: Config, dataset: Dataset) -> dict[str, Any]:
         exclude={"train": set(EXECUTION_KEYS)},
     )
     settings["model"]["start_from"] = start_digest(config, dataset)
+    users_classes = [] if config.method.name in BUILT_IN else [config.method.implementation]
+    users_classes += [config.model.arch] if config.model.is_users_own else []
     return settings | {
         "method": config.method.in_effect(),
         "data": {"content": dataset.digest, "frames": frames} | _preparation(config.data),
-        "training code": _code_digest(
-            None if config.method.name in BUILT_IN else config.method.implementation
-        ),
+        "training code": _code_digest(*users_classes),
     }
 
 

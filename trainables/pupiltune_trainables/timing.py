@@ -23,8 +23,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def measure(job: Job, hardware: Hardware) -> Pace:
-    if getattr(job.config.method, "fusion", False):  # its auxiliary detector is not trained yet
-        job = replace(job, config=job.config.changed({"method.fusion": False}))
+    job = replace(job, config=job.config.model_copy(update={"method": job.config.method.standing_alone()}))
     method = build_method(job, hardware)
     frames = HeldOut(job.dataset, job.selection().val[:_FRAMES])
     scorer = Scorer(method.model, method.task, hardware)

@@ -21,8 +21,9 @@ def look_at(
     encoder, features, doubts = encoder_of(model.network), [], []
     channels = channel_axis(encoder)
 
-    def keep(_encoder: object, _images: object, levels: list[Tensor]) -> None:
-        features.append(adaptive_avg_pool2d(levels[-1].movedim(channels, 1).float(), 1).flatten(1).cpu())
+    def keep(_encoder: object, _images: object, levels: Tensor | list[Tensor]) -> None:
+        deepest = levels if isinstance(levels, Tensor) else levels[-1]
+        features.append(adaptive_avg_pool2d(deepest.movedim(channels, 1).float(), 1).flatten(1).cpu())
 
     with encoder.register_forward_hook(keep):
         for start in range(0, len(rows), _BATCH):

@@ -14,16 +14,22 @@ from pupiltune_spaces.config import Config, OptimizerSettings
 from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import Feed, random_stream
 from pupiltune_trainables.hardware import Hardware
-from pupiltune_trainables.models.network import encoder_of
+from pupiltune_trainables.models.network import Normalized, encoder_of
 from pupiltune_trainables.tasks.base import Task
 
 
-def build_optimizer(settings: OptimizerSettings, network: nn.Module) -> torch.optim.Optimizer:
+def _groups(settings: OptimizerSettings, network: nn.Module, lr_scale: float = 1.0) -> list[dict[str, Any]]:
+    if not isinstance(network, Normalized):
+        return [{"params": list(network.parameters()), "lr_scale": lr_scale}]
     encoder = set(encoder_of(network).parameters())
-    groups = [
+    return [
         {"params": [each for each in network.parameters() if (each in encoder) == inside], "lr_scale": scale}
-        for inside, scale in [(True, settings.encoder_lr_scale), (False, 1.0)]
+        for inside, scale in [(True, lr_scale * settings.encoder_lr_scale), (False, lr_scale)]
     ]
+
+
+def build_optimizer(settings: OptimizerSettings, network: nn.Module) -> torch.optim.Optimizer:
+    groups = _groups(settings, network)
     common: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": True}
     if settings.name == "sgd":
         return torch.optim.SGD(groups, momentum=settings.momentum, **common)
@@ -31,17 +37,17 @@ def build_optimizer(settings: OptimizerSettings, network: nn.Module) -> torch.op
 
 
 class Method(ABC):
-    """A method implements `loss`, and may add `after_update` and further `parts` to checkpoint."""
+    """A method implements `loss`, and may add `after_update`, further networks, and further `parts` to checkpoint."""
 
     needs_average: ClassVar[bool] = False
 
     def __init__(self, config: Config, task: Task, feed: Feed, hardware: Hardware) -> None:
         self.config, self.task, self.feed, self.hardware = config, task, feed, hardware
-        network = task.initial_network().to(hardware.device)
-        self.network = network = ranks.with_global_batch_norm(network, hardware.device)
+        self.network = network = self._on_device(task.initial_network())
         """The student itself. `student` is the same network, with its gradients shared among the workers."""
         self.student = ranks.data_parallel(network)
         self.optimizer = build_optimizer(config.optimizer, network)
+        self.further_networks: dict[str, nn.Module] = {}
         scores_average = config.scoring.network == "teacher"
         self._keeps_average = scores_average or self.needs_average
         if self._keeps_average:
@@ -55,6 +61,17 @@ class Method(ABC):
         self.readings: dict[str, Tensor | float] = {}
         """What `loss` wants plotted of the latest step, by `section/name`. Tensors are detached scalars."""
 
+    def add_network(self, name: str, network: nn.Module, *, lr_scale: float = 1.0) -> nn.Module:
+        """Has it trained and checkpointed beside the student. Call what this returns, once in a step."""
+        self.further_networks[name] = network = self._on_device(network)
+        for group in _groups(self.config.optimizer, network, lr_scale):
+            self.optimizer.add_param_group(group)
+        return ranks.data_parallel(network)
+
+    def _on_device(self, network: nn.Module) -> nn.Module:
+        device = self.hardware.device
+        return ranks.with_global_batch_norm(network.to(device).to(memory_format=torch.channels_last), device)  # type: ignore[call-overload]
+
     @abstractmethod
     def loss(self, step: int) -> Tensor:
         """The loss on the global batch, from one pass through `self.student`."""
@@ -64,7 +81,7 @@ class Method(ABC):
 
     def parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
         """All the state that a resumed run needs."""
-        parts: dict[str, Any] = {"model": self.network, "optimizer": self.optimizer}
+        parts: dict[str, Any] = {"model": self.network, "optimizer": self.optimizer, **self.further_networks}
         return parts | ({"average": self.average} if self._keeps_average else {})
 
     def generated(self) -> Generated | None:

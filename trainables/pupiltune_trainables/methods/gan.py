@@ -25,19 +25,12 @@ _SHOWN, _PLOTTED = 36, 200
 class Gan(Method):
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
-        self.settings, device = cast(GanSettings, self.config.method), self.hardware.device
+        self.settings = settings = cast(GanSettings, self.config.method)
         torch.manual_seed(int(self.feed.random("generator", 0).integers(2**63)))
-        generator = Generator(self.config.data.shape, self.settings.generator_width)
-        self.generator = ranks.with_global_batch_norm(
-            generator.to(device).to(memory_format=torch.channels_last), device
-        )
-        self.realness = nn.Linear(FEATURES, 1).to(device)
-        self._generate, self._judge = map(ranks.data_parallel, (self.generator, self.realness))
-        for part, scale in [(self.generator, self.settings.generator_lr_scale), (self.realness, 1.0)]:
-            self.optimizer.add_param_group({"params": list(part.parameters()), "lr_scale": scale})
-
-    def parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
-        return super().parts() | {"generator": self.generator, "realness": self.realness}
+        generator = Generator(self.config.data.shape, settings.generator_width)
+        self._generate = self.add_network("generator", generator, lr_scale=settings.generator_lr_scale)
+        self._judge = self.add_network("realness", nn.Linear(FEATURES, 1))
+        self.generator, self.realness = self.further_networks.values()
 
     def loss(self, step: int) -> Tensor:
         """Both networks move in one step, from one pass of the generated frames through the discriminator."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from pupiltune_spaces.config import ModelSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.files import replacing
+from pupiltune_spaces.plugins import users_class
 from pupiltune_trainables.models.classifier import Classifier
 from pupiltune_trainables.models.encoders import timm_name
 from pupiltune_trainables.models.fcos import Fcos
@@ -54,7 +55,7 @@ def initial_network(model: ModelSettings, classes: int, shape: tuple[int, int], 
     return copy.deepcopy(_initial(model, classes, shape, seed))
 
 
-@functools.lru_cache(maxsize=1)  # the trials of a search all start from the same weights
+@functools.lru_cache(maxsize=2)  # a search's trials all start alike, and a method may train two networks
 def _initial(model: ModelSettings, classes: int, shape: tuple[int, int], seed: int) -> Normalized:
     weights = pretrained_encoder(model, shape) if model.fetches_encoder else None
     torch.manual_seed(seed)
@@ -82,6 +83,8 @@ def pretrained_encoder(model: ModelSettings, shape: tuple[int, int]) -> str:
 
 
 def _built(model: ModelSettings, classes: int, shape: tuple[int, int], *, pretrained: bool) -> nn.Module:
+    if model.is_users_own:
+        return _users_own(model, classes, shape)
     match model.arch.lower():
         case "fcos":
             return Fcos(timm_name(model.encoder), classes, pretrained=pretrained, **model.options)
@@ -91,3 +94,12 @@ def _built(model: ModelSettings, classes: int, shape: tuple[int, int], *, pretra
             return Discriminator(classes, shape, **model.options)
         case _:
             return segmenter(model, classes, shape, pretrained=pretrained)
+
+
+def _users_own(model: ModelSettings, classes: int, shape: tuple[int, int]) -> nn.Module:
+    network = users_class(model.arch, nn.Module, "torch.nn.Module")(classes, shape, **model.options)
+    if not isinstance(getattr(network, "encoder", None), nn.Module):
+        raise InputError(
+            f"model.arch: {model.arch} has no submodule `encoder`. Give its first half that name."
+        )
+    return network

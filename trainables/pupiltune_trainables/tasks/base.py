@@ -16,6 +16,8 @@ from pupiltune_trainables.job import Job
 from pupiltune_trainables.models.network import initial_network
 from pupiltune_trainables.models.transfer import load_earlier
 
+_SEEDS_APART = 1_000_003
+
 
 @dataclass(frozen=True)
 class Task(ABC):
@@ -33,9 +35,11 @@ class Task(ABC):
         """The classes that labels teach, without any background."""
         return slice(self.config.data.first_class, len(self.classes))
 
-    def initial_network(self) -> nn.Module:
+    def initial_network(self, number: int = 0) -> nn.Module:
+        """The run's first network, or a further one with random weights of its own."""
         config = self.config
-        network = initial_network(config.model, len(self.classes), config.data.shape, config.train.seed)
+        seed = config.train.seed + number * _SEEDS_APART
+        network = initial_network(config.model, len(self.classes), config.data.shape, seed)
         if config.model.start_from:
             assert self.job is not None
             load_earlier(network, self.classes, *self.job.cached_files(), task=config.data.task)

@@ -1,0 +1,1 @@
+"""A method and a model added to pupiltune from outside."""
