@@ -9,7 +9,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 import pupiltune
-from data.boxed import NAMES, boxes_in, coco_content, drawn, voc_text, write
+from data.boxed import NAMES, boxes_in, coco_content, drawn, via_content, voc_text, write
 from data.samples import ALL, HEIGHT, WIDTH, column, opened, picture, refusal, row_of, save, settings
 from pupiltune_trainables.data.generated_lesions import UNKNOWN, write_lesions
 from pupiltune_trainables.data.selection import select_frames
@@ -80,6 +80,7 @@ def test_faulty_boxes_are_reported_and_left_out(root, tmp_path, capsys):
         ("labels/a.xml", voc_text(drawn("a"), (100, 100)), ["100×100", "64×48"]),
         ("labels/a.xml", voc_text([("cyst", float("nan"), 1, 2, 3)]), ["a.xml", "finite"]),
         ("labels/a.xml", "<annotation><object><name>cyst</name></object>", ["a.xml", "Pascal VOC"]),
+        ("labels/a.xml", voc_text([("cyst", 0.25, 0.25, 0.5, 0.5)]), ["a.xml", "must be in pixels"]),
         ("labels/b.txt", "0 0.5 0.5 0.2 0.2", ["b.txt", "needs its image"]),
     ],
 )
@@ -91,6 +92,15 @@ def test_a_broken_file_is_named(root, file, content, words):
 @pytest.mark.parametrize("kind", ["voc", "ultralytics", "coco"])
 def test_boxes_without_the_task_name_the_key(root, kind):
     assert "data.task=detection" in refusal(write(root, kind))
+
+
+def test_a_shape_without_a_class_and_a_held_out_image_without_a_label_are_reported(root):
+    content = via_content({"case4_01": drawn("case4_01")})
+    content["case4_01"]["regions"][0]["region_attributes"] = {}
+    save(write(root, "via") / "test/export.json", content)
+    save(root / "val/case9_01.png", picture("healthy"))
+    warnings = " ".join(opened(root, **DETECTION).summary()["warnings"])
+    assert "titled unnamed: 1 shape" in warnings and "want of a label: 1 val image" in warnings
 
 
 def test_an_image_in_two_lists_is_refused(root):

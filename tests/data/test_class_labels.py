@@ -153,3 +153,22 @@ def test_classes_without_the_task_name_the_key(root):
     assert "data.task=classification" in refusal(root)
     save(root / "manifest.csv", "image,label\nopen/a.png,open")
     assert "data.task=classification" in refusal(root)
+
+
+def test_minus_one_is_not_merged_into_one(root):
+    save(filed(root, "abc") / "test.csv", "image,label\na,0\nb,1\nc,-1")
+    assert "has -1, and 1 is in use too" in refusal(root, **TASK)
+
+
+def test_doubtful_cells_are_reported(root):
+    save(filed(root, "abc") / "test.csv", "image,label,patient\na,+,1\nb,++,#REF!\nc,-,3")
+    assert "line 3 has #REF!" in refusal(root, **TASK)
+    save(root / "test.csv", "image,label,patient\na,+,1\nb,++,2\nc,-,3")
+    [warning] = opened(root, **TASK).summary()["warnings"]
+    assert "`-`" in warning and "unlabelled" in warning
+
+
+def test_one_file_in_two_class_folders_is_reported(root):
+    save(filed(root / "test", ["open/a", "closed/b"]) / "closed/a2.png", picture("open/a"))
+    [warning] = opened(root, **TASK).summary()["warnings"]
+    assert "two classes" in warning and "test/closed/a2.png and test/open/a.png" in warning

@@ -102,6 +102,36 @@ def test_class_numbers_that_could_mean_two_things_must_be_named(root, tmp_path, 
         pupiltune.score(backwards, root, names="ulcer,naevus,wart")
 
 
+def test_results_for_the_validation_split_use_its_ids(root, tmp_path, expected, capsys):
+    write(root, "coco", [("train", "case1_01"), ("test", "case2_01"), *(("val", name) for name in TESTED)])
+    scores = pupiltune.score(save(tmp_path / "results.json", results()), root)
+    assert set(scores["split"].to_pylist()) == {"val"} and headline(scores) == expected
+    assert "101 is case11_01.png" in " ".join("".join(capsys.readouterr()).split())
+
+
+def test_roboflows_parent_category_is_no_class(root, tmp_path, expected):
+    content = coco_content({name: drawn(name) for name in TESTED})
+    for shape in content["annotations"]:
+        shape["category_id"] = (shape["category_id"] - 3) // 2
+    content["categories"] = [
+        {"id": number, "name": name, "supercategory": "eyes" if number else "none"}
+        for number, name in enumerate(["eyes", *NAMES])
+    ]
+    labels = save(root / "test.json", content)
+    from_one = save(tmp_path / "results.json", results(str, lambda number: number + 1))
+    assert headline(pupiltune.score(from_one, labels)) == expected
+    with pytest.raises(InputError, match=r"(?s)--names.*has class 0"):
+        pupiltune.score(save(tmp_path / "results.json", results(str, int)), labels)
+
+
+def test_a_name_in_both_held_out_splits_is_noted(root, tmp_path, capsys):
+    for split in ("val", "test"):
+        for number, title in enumerate(["open", "closed"]):
+            save(root / f"{split}/{title}/{number}.png", picture(split + title))
+    pupiltune.score(save(tmp_path / "p.csv", "image,closed\n0,0.2\n1,0.7"), root)
+    assert "read as the test's" in " ".join("".join(capsys.readouterr()).split())
+
+
 def test_a_drawn_split_is_the_one_that_training_gets(root, tmp_path):
     frames = [("all", name) for name in TESTED]
     for _, name in frames:
@@ -162,6 +192,11 @@ def test_auc_equals_scikit_learns_and_the_threshold_comes_from_validation(
         ("image,closed\n005_0,0.1", "needs a prediction"),
         ("image,class,probability\n005_0,open,0.9", "a row for each class"),
         ("image,predicted,probability\n005_0,open,0.9", "never under 0.5"),
+        ("image,closed,probability\n005_0,0,0.3\n005_1,1,0.2", "may be the true labels"),
+        (
+            "image,class,probability\n005_0,open,0.9\n005_0,closed,0.1\n005_0,open,0.9",
+            "line 4 has 005_0 again",
+        ),
         ("image,narrow\n005_0,0.1", "p_closed"),
     ],
 )

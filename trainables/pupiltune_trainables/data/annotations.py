@@ -46,6 +46,11 @@ class AnnotationFiles:
             elif via.recognises(content) and self._task != "classification":
                 labels = list(via.labels(content, path, self._source.attribute, boxes=boxes))
                 self._attach(labels, file)
+                titles = [title for _, label in labels for title, _ in label.entry]
+                if 0 < (unnamed := titles.count(via.UNNAMED)) < len(titles):
+                    self._findings.warn(
+                        f"Without a class, and so titled {via.UNNAMED}: {count(unnamed, 'shape')} in {path}."
+                    )
                 with reading(path, via.KIND):
                     if not boxes and via.has_only_rectangles(label for _, label in labels):
                         self._findings.warn(

@@ -15,8 +15,8 @@ from pupiltune_trainables.data.formats.folders import SPLIT_WORDS, first_differe
 from pupiltune_trainables.data.items import POOL, Frame, Item
 from pupiltune_trainables.data.scan import Scan
 
-_CASE = re.compile(r"(?i)(?<![a-z])(?:case|patient|pat|subject|video|vid|surgery)[-_ ]?\d+")
-_ROBOFLOW = re.compile(r"(?i)(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-f]+$")
+CASE = re.compile(r"(?i)(?<![a-z])(?:case|patient|pat|subject|video|vid|surgery)[-_ ]?\d+")
+ROBOFLOW = re.compile(r"(?i)(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-f]+$")
 _NUMBERED = re.compile(
     r"(?i)(.+?)(?:[-_ .]+(?:(?:frame|slice|img|image|f|t)[-_ ]?)?\d+|[-_ ](?:left|right|od|os))"
 )
@@ -28,7 +28,7 @@ _SAYS_NOTHING = re.compile(
 _SPLIT_WORD = re.compile(rf"(?i)[-_ ]?(?<![a-z])(?:{'|'.join(SPLIT_WORDS)})(?![a-z])[-_ ]?")
 _VIDEO_ENDING = re.compile(rf"(?i)(?<=.)[._](?:{'|'.join(end[1:] for end in sorted(video.ENDINGS))})$")
 EACH_ALONE = "(.*)"
-_BY_NAME, _BY_FOLDER, _ALONE = "the file names", "the folders", "nowhere"
+BY_NAME, BY_FOLDER, ALONE = "the file names", "the folders", "nowhere"
 
 
 @lru_cache(maxsize=4096)
@@ -65,7 +65,7 @@ def volume(frame: Frame, pattern: str | None, findings: Findings) -> str | None:
 def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarray:
     """Sets the group and alias of one source's frames. Returns which of them are a group by themselves."""
     pattern, guesser = scan.source.group, _Guesser(scan)
-    rules, examples = [], {}
+    examples = {}
     by_pattern = f"data.group '{pattern}'"
     for frame in frames:
         item = frame.item
@@ -77,11 +77,11 @@ def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarra
             if pattern and not item.video:
                 findings.problem(f"{by_pattern} must match every image. Widen it.", item.path)
             frame.group, frame.alias, rule = guesser.guess(item)
-        rules.append(rule)
+        frame.grouped_by = rule
         if rule not in examples:
             examples[rule] = f"{item.file} is in {frame.group}"
-    for rule, cases in Counter(rules).most_common():
-        if rule == _ALONE:
+    for rule, cases in Counter(frame.grouped_by for frame in frames).most_common():
+        if rule == ALONE:
             findings.note(
                 f"No video or patient shows in {count(cases, 'name')}, so each is a group of its own: "
                 f"{examples[rule]}. If some belong together, set data.group."
@@ -90,7 +90,7 @@ def assign(frames: Sequence[Frame], scan: Scan, findings: Findings) -> np.ndarra
             findings.note(f"Groups come from {rule}: {examples[rule]}.")
     if pattern == EACH_ALONE:
         return np.array([not frame.item.video for frame in frames], bool)
-    return np.array([rule == _ALONE for rule in rules], bool)
+    return np.array([frame.grouped_by == ALONE for frame in frames], bool)
 
 
 class _Guesser:
@@ -116,25 +116,25 @@ class _Guesser:
 
     def guess(self, item: Item) -> tuple[str, str | None, str]:
         """Group, alias and rule."""
-        name, pooled = _ROBOFLOW.sub("", item.stem), item.split == POOL
+        name, pooled = ROBOFLOW.sub("", item.stem), item.split == POOL
         in_name, depth = _case(name), self._pool_depth if pooled else self._depth
         if in_folder := _case("/".join(item.place[self._shared :])):
-            return in_folder, (in_name or name) if item.video else None, _BY_FOLDER
+            return in_folder, (in_name or name) if item.video else None, BY_FOLDER
         folder = item.place[-1] if item.place and pooled else None
         if item.video:
-            return in_name or name, folder, _BY_NAME
+            return in_name or name, folder, BY_NAME
         if depth is not None and len(item.place) > depth:
             # Folders may be batches that share a video, unless the names start again in each.
             prefix = _prefix(name)
             telling = pooled or (not self._names_repeat and re.search(r"\d", prefix or ""))
-            return item.place[depth], in_name or (prefix if telling else None), _BY_FOLDER
+            return item.place[depth], in_name or (prefix if telling else None), BY_FOLDER
         if self._by_eye and not in_name and (patient := _patient(name)):
-            return patient, folder, _BY_NAME
+            return patient, folder, BY_NAME
         if group := in_name or (prefix if (prefix := _prefix(name)) not in self._titles else None):
-            return group, folder, _BY_NAME
+            return group, folder, BY_NAME
         if name != item.stem:  # augmented copies keep the name of their original
-            return name, folder, _BY_NAME
-        return (folder, None, _BY_FOLDER) if folder else (name, None, _ALONE)
+            return name, folder, BY_NAME
+        return (folder, None, BY_FOLDER) if folder else (name, None, ALONE)
 
 
 def _title(stems: list[str]) -> set[str]:
@@ -151,9 +151,9 @@ def _patient(stem: str) -> str | None:
 
 
 def _case(name: str) -> str | None:
-    return found[0] if (found := _CASE.search(name)) else None
+    return found[0] if (found := CASE.search(name)) else None
 
 
 def _prefix(stem: str) -> str | None:
-    found = _NUMBERED.fullmatch(_ROBOFLOW.sub("", stem))
+    found = _NUMBERED.fullmatch(ROBOFLOW.sub("", stem))
     return found[1] if found and not _SAYS_NOTHING.fullmatch(found[1]) else None

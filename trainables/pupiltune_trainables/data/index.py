@@ -10,7 +10,7 @@ import xxhash
 
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.files import replacing, write_text
-from pupiltune_trainables.data import copies, groups, labeling, leaks, naming, splits, summary
+from pupiltune_trainables.data import copies, groups, labeling, leaks, naming, patients, splits, summary
 from pupiltune_trainables.data.census import distinct, fold
 from pupiltune_trainables.data.findings import Findings
 from pupiltune_trainables.data.frames import PackedFrames
@@ -105,6 +105,8 @@ def build(
     findings.raise_problems(where)
 
     splits.assign(frames, ties, amounts, names, settings, findings)
+    if not settings.scored_only:
+        patients.report(frames, ties.units.tolist(), settings, findings)
     unmatched = splits.report_pool(frames, ties, findings)
     # Folds, and scoring a folder that has no test split, put frames of several splits in one table.
     naming.make_unique(frames, across_splits=bool(settings.folds) or not layout["own_test"].any())
@@ -114,7 +116,7 @@ def build(
         splits.check_classes(
             {split: layout["shows"][rows] for split, rows in inside.items()}, names, findings
         )
-        findings.raise_problems(where)
+    findings.raise_problems(where)
     table = _table(frames, volumes, scans)
     for batch in table.drop_columns("source").to_batches(1024):
         digest.update(json.dumps(batch.to_pydict()).encode())

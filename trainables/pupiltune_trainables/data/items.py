@@ -35,6 +35,7 @@ class Item:
     tags: dict[str, str] | None = None
     video: bool = False
     half: str | None = None  # one of HALVES
+    class_folder: str | None = None  # taken out of its place
 
     @property
     def path(self) -> str:
@@ -57,6 +58,7 @@ class Frame:
     labeled: bool
     split: str | None
     group: str = ""
+    grouped_by: str = ""  # where the group comes from
     alias: str | None = None  # a second name of its video or patient, where folder and file give one each
 
 

@@ -1,5 +1,6 @@
 """From a frame's packed layers to the label that the index keeps: runs of pixels, boxes, or a class."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -44,6 +45,8 @@ def resolve(
     findings: Findings,
 ) -> tuple[list[str], Sequence[Labeler]]:
     """The classes, and a labeler for each source. An image whose class is left out becomes unlabelled."""
+    for census in censuses:
+        _refuse_signs(census, findings)
     if settings.task == "segmentation":
         names, painters = classes.resolve(scans, censuses, settings, findings)
         return names, [_Masks(painter, len(names)) for painter in painters]
@@ -53,6 +56,19 @@ def resolve(
     for frame in frames:
         frame.labeled = bool(frame.item.label and frame.item.label.titles[0] in ids[frame.source])
     return names, [_Classes(own, len(names)) for own in ids]
+
+
+def _refuse_signs(census: Census, findings: Findings) -> None:
+    """Names are compared without their hyphens, which would merge -1 into 1."""
+    for mark in census.frames:
+        if re.fullmatch(r"-\d+", mark.name) and mark._replace(name=mark.name[1:]) in census.frames:
+            rule = (
+                "Labels cannot differ by a minus sign alone. Leave a manifest's cell empty for an unlabelled "
+                "image, and else write another number or a name."
+            )
+            findings.problem(
+                rule, f"{census.example[mark]} has {mark.name}, and {mark.name[1:]} is in use too"
+            )
 
 
 class _Masks:
@@ -71,6 +87,7 @@ class _Boxes:
     def __init__(self, ids: titles.Ids, total: int) -> None:
         self._ids, self._total = ids, total
         self._faults: dict[str, list[str]] = defaultdict(list)
+        self._furthest = 0.0, ""  # of all corners, and its file
 
     def finish(self, label: Label, layers: list[Layer], height: int, width: int) -> Finished:
         kept = []
@@ -78,6 +95,7 @@ class _Boxes:
             drawn = layer.edges.view(np.float32)
             inside = drawn.clip(0, [width, height] * 2)
             where = f"{layer.name} in {label.path}"
+            self._furthest = max(self._furthest, (float(drawn.max()), label.path))
             if (drawn[2:] <= drawn[:2]).any():
                 self._faults[_NO_AREA].append(where)
             elif (inside[2:] <= inside[:2]).any():
@@ -89,6 +107,11 @@ class _Boxes:
         return Finished(boxes, np.bincount(boxes["class"], minlength=self._total))
 
     def report(self, findings: Findings) -> None:
+        if 0 < self._furthest[0] <= 1 + _SLACK:
+            rule = "Boxes must be in pixels; only YOLO text holds shares of the sides. Export them again."
+            findings.problem(
+                rule, f"no box reaches further than {self._furthest[0]:.3g}, in {self._furthest[1]}"
+            )
         for fault, cases in self._faults.items():
             if cases:
                 findings.warn(f"{fault}: {count(len(cases), 'box')}: {some(cases)}.")

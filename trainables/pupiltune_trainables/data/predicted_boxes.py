@@ -11,16 +11,17 @@ from pupiltune_spaces.data import MOST_CLASSES
 from pupiltune_spaces.errors import InputError
 from pupiltune_trainables.data import titles
 from pupiltune_trainables.data.census import distinct, fold
-from pupiltune_trainables.data.findings import Findings, Problem, count, some
+from pupiltune_trainables.data.findings import Findings, Problem, some
 from pupiltune_trainables.data.formats import coco, shapes, yolo
 from pupiltune_trainables.data.formats.reading import read_json, reading
-from pupiltune_trainables.data.items import ending
+from pupiltune_trainables.data.items import VAL, ending
 from pupiltune_trainables.data.references import References
 from pupiltune_trainables.data.tree import Tree
 
 _KIND = "COCO results"
 _NAME_THEM = "Name the detector's classes: --names 0=iris,1=pupil."
 Numbering = dict[str, str]  # the title of each class number
+CocoFiles = dict[str, dict[str, Any]]  # by path
 
 
 class Found(NamedTuple):
@@ -107,7 +108,7 @@ def _from_yolo(
     _say(names, folder, findings)
     for file in files:
         with findings.collecting():
-            row = _row(file[: -len(".txt")], path := tree.path(file), references)
+            row = references.predicted_row(file[: -len(".txt")], path := tree.path(file), findings)
             _check_units(references, row, path, shares=True)
             sides, boxes = references.sides(row), yolo.boxes(path, (), scored=True)
             yield (
@@ -125,16 +126,19 @@ def _from_coco(
         results = content["annotations"] if whole else content
         if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
             raise ValueError("it must be a list of objects with image_id, category_id, bbox and score")
-        described = [content] if whole else _label_files(references)
+        used = {_id(result["image_id"]) for result in results if not result.get("file_name")}
+        described = {path: content} if whole else _label_files(references, references.scored)
+        files = _image_files(described, used, findings)
+        if not (files or all(references.row_of(name, path) is not None for name in used)):
+            files = _image_files(_label_files(references, references.held_out[VAL]), used, findings)
         names = names or _own_names(results) or _categories(described) or _guessed(results, references, path)
         _say(names, file, findings)
-        files = _image_files(described, results, path)
         rows: dict[str, int] = {}
         for result in results:
             with findings.collecting():
                 image = str(result.get("file_name") or files.get(number := _id(result["image_id"]), number))
                 if image not in rows:
-                    rows[image] = _row(image, path, references)
+                    rows[image] = references.predicted_row(image, path, findings)
                     _check_units(references, rows[image], path, shares=False)
                 title = _title(_id(result["category_id"]), names, path)
                 corners = np.array(shapes.from_corner(*result["bbox"]))
@@ -146,37 +150,37 @@ def _id(value: Any) -> str:
     return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def _label_files(references: References) -> list[dict[str, Any]]:
-    """The COCO files of the scored labels, whose ids the results use."""
-    labels = (references.items[row].label for row in references.scored)
-    return [
-        read_json(path)
-        for path in {label.path for label in labels if label and label.read is coco.read_boxes}
-    ]
+def _label_files(references: References, rows: np.ndarray) -> CocoFiles:
+    """Those that label these rows, and whose ids results may use."""
+    labels = (references.items[row].label for row in rows)
+    paths = {label.path for label in labels if label and label.read is coco.read_boxes}
+    return {path: read_json(path) for path in sorted(paths)}
 
 
 def _own_names(results: list[dict[str, Any]]) -> Numbering:
     return {_id(one["category_id"]): str(one["category_name"]) for one in results if one.get("category_name")}
 
 
-def _categories(described: list[dict[str, Any]]) -> Numbering:
-    return {number: title for content in described for number, title in coco.titles(content).items()}
+def _categories(described: CocoFiles) -> Numbering:
+    return dict(pair for content in described.values() for pair in coco.class_titles(content).items())
 
 
-def _image_files(described: list[dict[str, Any]], results: list[dict[str, Any]], path: str) -> dict[str, str]:
+def _image_files(described: CocoFiles, used: set[str], findings: Findings) -> dict[str, str]:
     """By id. Without a COCO file that has all the ids, they are the images' names, as Ultralytics writes them."""
     listed = [
-        (str(image["id"]), str(image["file_name"])) for content in described for image in content["images"]
+        (str(image["id"]), str(image["file_name"]))
+        for content in described.values()
+        for image in content["images"]
     ]
-    used = {_id(result["image_id"]) for result in results if not result.get("file_name")}
-    if not used <= dict(listed).keys():
+    if not (used and used <= (files := dict(listed)).keys()):
         return {}
-    if used and len(dict(listed)) < len(listed):
+    if len(files) < len(listed):
         rule = (
             "An image_id must fit one image. Score against one COCO file, or add `file_name` to the results."
         )
-        raise Problem(rule, f"the labels for {path} lie in {count(len(described), 'file')} whose ids repeat")
-    return dict(listed)
+        raise Problem(rule, f"ids repeat in {some(described)}")
+    findings.note(f"Images are numbered as in {some(described)}: {min(used)} is {files[min(used)]}.")
+    return files
 
 
 def _label_titles(references: References) -> list[str]:
@@ -186,12 +190,8 @@ def _label_titles(references: References) -> list[str]:
         return list(label.titles) or [str(number) for number in range(MOST_CLASSES)]
     if references.settings.classes:
         return titles.listed(references.settings.classes)
-    if described := _label_files(references):  # Roboflow's first category is only the others' parent
-        parents = {
-            c.get("supercategory") for c in described[0]["categories"] if c.get("supercategory") != c["name"]
-        }
-        declared = list(coco.titles(described[0]).values())
-        return declared[declared[0] in parents :]
+    if described := _label_files(references, references.scored):
+        return list(_categories(described).values())
     return references.dataset.summary()["titles"]
 
 
@@ -219,14 +219,6 @@ def _title(number: str, names: Numbering, path: str) -> str:
     if number not in names:
         raise Problem(f"Each class number needs a class. {_NAME_THEM}", f"{path} has class {number}")
     return names[number]
-
-
-def _row(image: str, path: str, references: References) -> int:
-    if (row := references.row_of(image, path)) is None:
-        raise Problem(
-            "Each prediction needs an image among the labels. Remove the others.", f"{path} has {image}"
-        )
-    return row
 
 
 def _check_units(references: References, row: int, path: str, *, shares: bool) -> None:

@@ -14,6 +14,7 @@ from pupiltune_trainables.data.references import References
 _IMAGE = (*manifest.columns_for("classification", None)["image"], "id", "name")
 _WORDS = ("probability", "prob", "proba", "p", "score")
 Lines = list[tuple[int, dict[str, str]]]
+_ONCE = "An image may be predicted once. Remove the repeats."
 _ROUNDING = 0.006  # of a probability with two decimals
 
 
@@ -30,24 +31,24 @@ def read(path: Path, references: References, findings: Findings) -> dict[int, np
         for line, cells in lines:
             with findings.collecting():
                 where, name = f"{path}, line {line}", restore(cells[image])
-                if (row := references.row_of(name, where)) is None:
-                    rule = "Each prediction needs an image among the labels. Remove the others."
-                    halves = " A half is named as in scan1_left_half." * references.settings.halves
-                    raise Problem(rule + halves, f"{where} has {name or 'no name'}")
-                if row in found:
-                    raise Problem(
-                        "An image may have one row. Remove the repeats.", f"{where} has {name} again"
-                    )
+                if (row := references.predicted_row(name, where, findings)) in found:
+                    raise Problem(_ONCE, f"{where} has {name} again")
                 found[row] = _probabilities([cells[key] if key else None for key in columns], where)
-        if (
-            columns[-1] in _WORDS
-            and not findings.counts
-            and min(values[1] for values in found.values()) >= 0.5
-        ):
-            rule = f"If it is the probability of {classes[1]}, and not of whichever class won, name it p_{classes[1]}."
-            raise Problem(rule, f"{columns[-1]} in {path} is never under 0.5")
+        if not findings.counts:
+            _check_meaning(np.array(list(found.values())), columns, classes, path)
     findings.raise_problems(str(path))
     return found
+
+
+def _check_meaning(values: np.ndarray, columns: list[str | None], classes: list[str], path: Path) -> None:
+    """A table often has the winner's probability, or the true labels under a class's name."""
+    if columns[-1] in _WORDS and values[:, 1].min() >= 0.5:
+        rule = f"If it is the probability of {classes[1]}, and not of whichever class won, name it p_{classes[1]}."
+        raise Problem(rule, f"{columns[-1]} in {path} is never under 0.5")
+    given = [column for column in columns if column]
+    if np.isin(values, (0, 1)).all() and not any(set(column.split("_")) & {*_WORDS} for column in given):
+        rule = f"These may be the true labels. Name the column of probabilities as in p_{classes[-1]}."
+        raise Problem(rule, f"{some(given)} in {path} holds only 0 and 1")
 
 
 def _a_row_an_image(lines: Lines, image: str, classes: list[str], path: Path) -> Lines:
@@ -57,7 +58,9 @@ def _a_row_an_image(lines: Lines, image: str, classes: list[str], path: Path) ->
         name = cells[image]
         name = half_name(name, cells["part"]) if cells.get("part") in HALVES else name
         _, row = merged.setdefault(name, (line, {image: name}))
-        row[f"p_{column_key(restore(cells['class']))}"] = cells["probability"]
+        if (column := f"p_{column_key(restore(cells['class']))}") in row:
+            raise Problem(_ONCE, f"{path}, line {line} has {name} again")
+        row[column] = cells["probability"]
     for line, row in merged.values():
         if row.keys() != {image, *(f"p_{column_key(name)}" for name in classes)}:
             rule = f"With a `class` column, an image needs a row for each class ({some(classes, 12)}). Or remove the column."

@@ -54,7 +54,7 @@ class References:
                 split: np.flatnonzero(rows & dataset.layout["labeled"]) for split, rows in inside.items()
             }
         self._split = {row: split for split, rows in self.held_out.items() for row in rows.tolist()}
-        self._rows = defaultdict(list)
+        self._rows: dict[str, list[int]] = defaultdict(list)
         for row, item in enumerate(self.items):
             for key in _tails(half_name(item.file, item.half)):
                 self._rows[key].append(row)
@@ -65,7 +65,7 @@ class References:
 
     def row_of(self, written: str, where: str) -> int | None:
         """The row of an image's name or path, with or without its ending. A name in several splits is the test's."""
-        rows = next((self._rows[key] for key in _tails(written) if key in self._rows), [])
+        rows = self._named(written)
         for split in (TEST, VAL):
             if len(inside := [row for row in rows if self._split.get(row) == split]) > 1:
                 fits = some([self.items[row].file for row in inside])
@@ -76,6 +76,21 @@ class References:
             if inside:
                 return inside[0]
         return rows[0] if rows else None
+
+    def predicted_row(self, written: str, where: str, findings: Findings) -> int:
+        if (row := self.row_of(written, where)) is None:
+            rule = "Each prediction needs an image among the labels. Remove the others."
+            halves = " A half is named as in scan1_left_half." * self.settings.halves
+            raise Problem(rule + halves, f"{where} has {written or 'no name'}")
+        if {self._split.get(other) for other in self._named(written)} >= {TEST, VAL}:
+            findings.note(
+                "Names that are in both the validation and the test split are read as the test's. "
+                "For the other, write them with their folder."
+            )
+        return row
+
+    def _named(self, written: str) -> list[int]:
+        return next((self._rows[key] for key in _tails(written) if key in self._rows), [])
 
     def size(self, row: int) -> tuple[int, int] | None:
         """Height and width before any crop; None if neither the image nor its label is there to tell."""

@@ -45,6 +45,13 @@ def describe(
         }
         if shown.any() and (absent := [name for name in classes[first:] if not per_class[name]["frames"]]):
             findings.warn(f"Absent from the {split} labels: {some(absent, 6)}.")
+        if settings.task == "detection" and split != TRAIN and (left := splits[split]["unlabeled"]):
+            findings.warn(
+                f"Not scored, for want of a label: {count(left, f'{split} image')}. "
+                "One that shows nothing needs an empty label."
+            )
+    if settings.task == "classification":
+        _warn_of_two_classes(frames, layout, findings)
     if splits[TRAIN]["labeled"] and not splits[VAL]["labeled"]:
         findings.warn(
             "Training needs validation frames, and no group can be spared. Add val/, or set data.group."
@@ -72,6 +79,16 @@ def describe(
         "kept_out": int((layout["split"] == len(SPLITS)).sum()),
         "warnings": findings.warnings,
     }
+
+
+def _warn_of_two_classes(frames: Sequence[Frame], layout: np.ndarray, findings: Findings) -> None:
+    first: dict[tuple[int, str | None], int] = {}
+    contents, ids, pairs = layout["content"].tolist(), layout["shows"].argmax(1).tolist(), []
+    for row in np.flatnonzero(layout["labeled"] & (layout["content"] > 0)).tolist():
+        if ids[other := first.setdefault((contents[row], frames[row].item.half), row)] != ids[row]:
+            pairs.append(f"{frames[other].item.file} and {frames[row].item.file}")
+    if pairs:
+        findings.warn(f"The same file in two classes: {count(len(pairs), 'case')}, such as {pairs[0]}.")
 
 
 def _amount(amounts: np.ndarray, number: int, task: str) -> dict[str, Any]:

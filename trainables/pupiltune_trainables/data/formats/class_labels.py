@@ -38,7 +38,8 @@ def from_folders(items: Collection[Item], source: Source) -> list[str]:
     for item in filed:
         if depth is not None and len(item.place) > depth:
             titles.add(title := item.place[depth])
-            item.label, item.place = label(item.path, title), item.place[:depth] + item.place[depth + 1 :]
+            item.label, item.class_folder = label(item.path, title), title
+            item.place = item.place[:depth] + item.place[depth + 1 :]
     return sorted(titles)
 
 

@@ -29,6 +29,14 @@ def titles(content: dict[str, Any]) -> dict[str, str]:
     return {str(category["id"]): str(category["name"] or "") for category in ordered}
 
 
+def class_titles(content: dict[str, Any]) -> dict[str, str]:
+    """Without the first category of Roboflow's exports, which is only the others' parent."""
+    listed = list(titles(content).items())
+    parents = {c.get("supercategory") for c in content["categories"] if c.get("supercategory") != c["name"]}
+    used = {str(shape["category_id"]) for shape in content["annotations"]}
+    return dict(listed[1:] if listed and listed[0][1] in parents and listed[0][0] not in used else listed)
+
+
 def labels(content: dict[str, Any], path: str, *, boxes: bool) -> Iterator[tuple[str, Label]]:
     """Each image's name as written, with its label."""
     with reading(path, KIND):

@@ -9,7 +9,7 @@ from pupiltune_spaces.errors import suggest
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.findings import Findings, Problem
 from pupiltune_trainables.data.formats import class_labels, folders, images
-from pupiltune_trainables.data.formats.reading import column_key, read_table
+from pupiltune_trainables.data.formats.reading import column_key, read_table, whole_number
 from pupiltune_trainables.data.items import HALVES, POOL, Item, Label, ending, stem
 from pupiltune_trainables.data.tree import Tree
 
@@ -35,6 +35,7 @@ _CLASS_COLUMNS = {
 }
 Columns = dict[str, tuple[str, ...]]  # the headers that may serve as each of ours
 _NOTHING = {"", "na", "n/a", "nan", "none", "null", "-", "#n/a"}
+_FAILED_FORMULA = re.compile(r"#[^\W\d][\w/]*[!?]")  # as #REF! and #NAME?
 _ROW_NUMBERS = re.compile(r"|unnamed_\d+")
 
 
@@ -74,6 +75,10 @@ def read(
             cells = {role: row[name] for role, name in columns.items() if row[name].lower() not in _NOTHING}
             if "image" not in cells:
                 raise Problem("Each row of a manifest must name an image. Fill in or remove these.", where)
+            if failed := next(filter(_FAILED_FORMULA.fullmatch, cells.values()), None):
+                raise Problem(
+                    "A spreadsheet's formula has failed. Mend these cells.", f"{where} has {failed}"
+                )
             hint = cells.get("split", "").casefold()
             endings = [""] if ending(cells["image"]) in images.ENDINGS else ["", *sorted(images.ENDINGS)]
             files = (tree.find(cells["image"] + end, path, hint, found.__contains__) for end in endings)
@@ -94,7 +99,7 @@ def read(
                 if attribute and "label" not in columns:
                     rule = "data.attribute must name the manifest's column of classes."
                     raise Problem(rule, f"{path} has no {attribute}. {suggest(attribute, row)}")
-                item.label = _class_label(row, columns, path, item.label)
+                item.label = _class_label(row, columns, path, item.label, findings)
             elif "label" in cells and not ending(cells["label"]):
                 rule = (
                     "A manifest's `label` column must name mask files. If it holds classes, set "
@@ -125,16 +130,16 @@ def read(
 
 
 def _class_label(
-    row: dict[str, str], columns: dict[str, str], path: str, by_folder: Label | None
+    row: dict[str, str], columns: dict[str, str], path: str, by_folder: Label | None, findings: Findings
 ) -> Label | None:
     roles = HALVES if columns.keys() >= set(HALVES) else ("label",)
     if roles[0] not in columns:
         return by_folder
-    cells = (row[columns[role]] for role in roles)
-    # `none` is a usual grade, and a column of numbers with gaps is often saved as 1.0 and 2.0.
-    titles = (
-        "" if cell.lower() in _NOTHING - {"none"} else re.sub(r"^(\d+)[.,]0+$", r"\1", cell) for cell in cells
-    )
+    cells = [row[columns[role]] for role in roles]
+    if "-" in cells:
+        findings.warn(f"A class of `-` in {path} counts as unlabelled. If it means negative, write that.")
+    # `none` is a usual grade.
+    titles = ("" if cell.lower() in _NOTHING - {"none"} else whole_number(cell) for cell in cells)
     return class_labels.label(path, *titles)
 
 

@@ -57,6 +57,11 @@ def column_key(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 
+def whole_number(cell: str) -> str:
+    """A column of numbers with gaps is often saved as 1.0 and 2.0."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
+
+
 def read_table(path: str, one_of: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Line numbers and rows of a CSV file; nothing, unless its header has a column in `one_of`."""
     csv.field_size_limit(limits.FILE_BYTES)
