@@ -1,4 +1,7 @@
+import re
+
 import pytest
+import SimpleITK
 import torch
 
 import pupiltune
@@ -14,6 +17,11 @@ def tools(tmp_path_factory):
     write_tool_videos(
         folder, videos={"train": 2, "val": 1, "test": 1}, frames=4, shape=(48, 64), labeled_every=2
     )
+    for mask in folder.glob("labels/*.png"):  # to NIfTI, as ITK-SNAP saves them
+        SimpleITK.WriteImage(SimpleITK.ReadImage(mask), mask.with_suffix(".nii.gz"))
+        mask.unlink()
+    manifest = folder / "manifest.csv"
+    manifest.write_text(re.sub(r"(labels/\w+)\.png", r"\1.nii.gz", manifest.read_text()))
     return folder
 
 
@@ -40,7 +48,7 @@ def test_frames_are_turned_grey_by_their_light(grey, greyed):
         assert torch.allclose(network(frame), network(as_grey), atol=1e-5) == (light in greyed)
 
 
-def test_it_learns_tools_with_mean_teacher(tools, tmp_path):
+def test_it_learns_tools_from_nifti_labels_with_mean_teacher(tools, tmp_path):
     values = {"data.size": [48, 64], "model.options.channels": [8, 16], "method.name": "mean-teacher"}
     values |= {"optimizer.lr": 0.02, "train.steps": 80, "train.validations": 1, "train.threads": 1}
     scores = pupiltune.train("tool-unet", data=tools, out=tmp_path, overrides=values).scores

@@ -7,7 +7,7 @@ import numpy as np
 
 from pupiltune_spaces.data import MOST_CLASSES, DataSettings
 from pupiltune_spaces.errors import suggest
-from pupiltune_trainables.data import known
+from pupiltune_trainables.data import known, limits
 from pupiltune_trainables.data.census import Census, Mark, distinct, fold
 from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.layers import IGNORE, RUN, Layer, paint
@@ -72,9 +72,7 @@ def resolve(
         if legend and not (classes and settings.classes):
             classes = distinct([*(classes or legend.classes[:1]), *legend.classes[1:]])
         legends.append(legend)
-    if len(classes) > MOST_CLASSES:
-        rule = f"A study may have at most {MOST_CLASSES} classes. Merge them with data.mapping."
-        findings.problem(rule, f"the labels have {len(classes):,}")
+    limits.check_classes(len(classes), findings)
     classes = classes[:MOST_CLASSES] or [known.BACKGROUND]
     return classes, [
         Painter(_ids(legend, scan, classes, findings) if legend else {}, scan.source.order)

@@ -86,7 +86,7 @@ class Dataset:
         self.digest = digest
         self.shape = settings.shape
         self._settings, self._key = settings, key
-        self._fitting = Fitting(settings.shape, settings.fit == "pad")
+        self._fitting = Fitting.of(settings)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("digest", "shape", "_settings", "_key", "_fitting")}

@@ -14,7 +14,7 @@ from pupiltune_spaces.data import Crop
 from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.findings import Problem
 from pupiltune_trainables.data.fitting import THUMBNAIL, Fitting, cropped, half_of
-from pupiltune_trainables.data.formats import folders, images, video
+from pupiltune_trainables.data.formats import images, label_files, video
 from pupiltune_trainables.data.formats.reading import reading
 from pupiltune_trainables.data.items import Item
 from pupiltune_trainables.data.layers import Canvas
@@ -86,18 +86,17 @@ class Decoder:
 
     def _picture(self, item: Item) -> tuple[Canvas, Decoded]:
         content = _content(item)
-        whole = self.crop or item.half or self.fitting.nearest
-        picture = images.decode(content, item.path, None if whole else max(*self.fitting.shape, 256))
+        picture = images.decode(content, item.path, self.fitting.least_side(cut=bool(self.crop or item.half)))
         canvas = self._canvas(item, picture.height, picture.width)
         pixels, record = self._fit(picture.pixels, canvas, item.half)
         return canvas, (pixels, record | {"content": content_hash(content)})
 
     def _blank(self, item: Item) -> tuple[Canvas, Decoded]:
-        size = folders.size_in(item.label) if item.label else None
+        size = label_files.size_in(item.label) if item.label else None
         if not size and self.task == "detection" and Path(item.path).is_file():
             size = images.decode(_content(item), item.path, at_least=1)[1:]
         canvas = self._canvas(item, *(size or UNSIZED))
-        height, width = (part.stop - part.start for part in canvas.kept)
+        height, width = canvas.kept_shape
         record = {
             "content": 0,
             "height": height,
@@ -114,7 +113,7 @@ class Decoder:
         return Canvas(item.file, height, width, (rows, columns), self.threshold)
 
     def _fit(self, pixels: np.ndarray, canvas: Canvas, half: str | None = None) -> Decoded:
-        height, width = (part.stop - part.start for part in canvas.kept)
+        height, width = canvas.kept_shape
         pixels = pixels[canvas.kept] if self.crop or half else pixels
         fitted, thumbnail = self.fitting.image(
             cv2.flip(pixels, 1) if half == "right" else pixels, height, width

@@ -1,11 +1,12 @@
 """From a decoded picture to the network's input."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
 
-from pupiltune_spaces.data import Crop
+from pupiltune_spaces.data import Crop, DataSettings
 from pupiltune_trainables.data.findings import Problem
 
 THUMBNAIL = 64
@@ -16,6 +17,14 @@ class Fitting:
     shape: tuple[int, int]
     pad: bool = False
     nearest: bool = False
+
+    @classmethod
+    def of(cls, settings: DataSettings) -> Self:
+        return cls(settings.shape, settings.fit == "pad", settings.resize == "nearest")
+
+    def least_side(self, *, cut: bool) -> int | None:
+        """How far a JPEG may be reduced as it is decoded. One that is to be `cut` needs all its pixels."""
+        return None if cut or self.nearest else max(*self.shape, 256)
 
     def window(self, height: int, width: int) -> tuple[slice, slice]:
         """The part of the input that a picture of this size covers."""

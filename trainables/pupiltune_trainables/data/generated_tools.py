@@ -86,8 +86,6 @@ def write_tool_videos(
     """`videos` counts them per split and scenario. The manifest tags each frame with `light` and `tools`."""
     rows = [["image", "label", "group", "split", "light", "tools"]]
     plan = [(split, *scenario) for split, count in videos.items() for scenario in SCENARIOS * count]
-    for kind in ("images", "labels"):
-        (folder / kind).mkdir(parents=True, exist_ok=True)
     for number, (split, light, tools) in enumerate(plan, 1):
         video, group = ToolVideo(shape, light, tools, [seed, number]), f"video{number:02}"
         for index in range(frames):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.findings import Findings
-from pupiltune_trainables.data.formats import folders, images, yolo
+from pupiltune_trainables.data.formats import folders, images, label_files, yolo
 from pupiltune_trainables.data.items import ending, stem
 from pupiltune_trainables.data.tree import Tree
 
@@ -36,7 +36,7 @@ class LabelTree(Tree):
             )
         self._imagines = not any(ending(file) in images.ENDINGS for file in self.files)
         if self._imagines and task == "detection":
-            _, labels, _ = folders.sort_files(self, None, task)
+            _, labels, _ = label_files.sort_files(self, None, task)
             self.files += [
                 _image_of(file) for file in labels if ending(file) != ".json" or ending(stem(file))
             ]

@@ -40,6 +40,11 @@ class Canvas:
     kept: tuple[slice, slice]
     threshold: int | None = None
 
+    @property
+    def kept_shape(self) -> tuple[int, int]:
+        rows, columns = self.kept
+        return rows.stop - rows.start, columns.stop - columns.start
+
     def check_size(self, height: int, width: int, path: str) -> None:
         if (height, width) != (self.height, self.width):
             raise Problem(

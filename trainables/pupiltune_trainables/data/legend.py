@@ -17,18 +17,25 @@ _SPECK = 12  # pixels in a mask
 _BLUR_VALUES = 8  # this many unknown values in one mask are no slip of the hand
 
 
+def listed(classes: list[str] | dict[str, str]) -> list[str]:
+    """A table's names in the order of its values; those of colours and titles come last."""
+    if isinstance(classes, list):
+        return classes
+    keys = sorted(classes, key=lambda key: int(key) if key.isdecimal() else 1 << 32)
+    return distinct(classes[key] for key in keys)
+
+
 def names_in(classes: list[str] | dict[str, str]) -> list[str]:
     """Class names in id order, the background first."""
     if isinstance(classes, list):
         return classes
-    keys = sorted(classes, key=lambda key: int(key) if key.isdecimal() else 1 << 32)
-    names = distinct(classes[key] for key in keys if classes[key] != IGNORED)
+    names = [name for name in listed(classes) if name != IGNORED]
     first = [name for name in names if fold(name) == BACKGROUND]
     first += [classes[key] for key in ("0", "#000000") if classes.get(key, IGNORED) != IGNORED]
     return distinct([*first[:1], *names] if first else [BACKGROUND, *names])
 
 
-def _table(classes: list[str] | dict[str, str]) -> dict[str, str]:
+def as_table(classes: list[str] | dict[str, str]) -> dict[str, str]:
     keyed = {str(n): name for n, name in enumerate(classes)} if isinstance(classes, list) else classes
     return {fold(key): name for key, name in keyed.items()}
 
@@ -43,14 +50,14 @@ class Legend:
     def __init__(self, scan: Scan, census: Census, so_far: list[str], findings: Findings) -> None:
         self._scan, self._census, self._findings = scan, census, findings
         source, self._spellings = scan.source, census.spellings()
-        self._mapping = _table(source.mapping) if isinstance(source.mapping, dict) else {}
+        self._mapping = as_table(source.mapping) if isinstance(source.mapping, dict) else {}
         self._ignored = {fold(key) for key in source.ignore or []}
         marks = [mark for mark, keys in self._spellings.items() if self._ignored.isdisjoint(keys)]
         self._titles = [mark for mark in marks if mark.drawn and mark.name not in known.STRAY_TITLES]
         values = (self._spellings[mark][-1] for mark in marks if not mark.drawn)
         self._values = {int(value) for value in values if value.isdecimal()}
         self.known = self._recognise()
-        self._renames = _table(self.known.mapping) if self.known else {}
+        self._renames = as_table(self.known.mapping) if self.known else {}
         self._own, names = self._own_names(so_far)
         if self.known:
             names = names_in(source.classes or []) if self._declares(self.known) else self.known.classes
@@ -92,7 +99,7 @@ class Legend:
         else:
             classes = given or self._infer(so_far)
         names = names_in(classes)
-        table = {fold(name): name for name in names} | _table(classes)
+        table = {fold(name): name for name in names} | as_table(classes)
         if binary and len(names) == 2 and isinstance(classes, list):
             table |= {"255": names[1], "65535": names[1]}
         if isinstance(classes, dict):

@@ -2,7 +2,8 @@
 
 import os
 
-from pupiltune_trainables.data.findings import Problem
+from pupiltune_spaces.data import MOST_CLASSES
+from pupiltune_trainables.data.findings import Findings, Problem
 
 PIXELS = 80_000_000
 FILE_BYTES = 1 << 30
@@ -13,6 +14,12 @@ OUTLINE_PIXELS = 2_000_000
 def check_pixels(height: int, width: int, path: str) -> None:
     if height * width > PIXELS:
         raise too_many_pixels(f"{path} is {width}×{height}")
+
+
+def check_classes(total: int, findings: Findings) -> None:
+    if total > MOST_CLASSES:
+        rule = f"A study may have at most {MOST_CLASSES} classes. Merge them with data.mapping."
+        findings.problem(rule, f"the labels have {total:,}")
 
 
 def too_many_pixels(detail: str) -> Problem:

@@ -13,7 +13,7 @@ from pupiltune_trainables.data import classes, groups, limits
 from pupiltune_trainables.data.census import Census
 from pupiltune_trainables.data.findings import Findings, count
 from pupiltune_trainables.data.fitting import cropped
-from pupiltune_trainables.data.formats import folders, images
+from pupiltune_trainables.data.formats import folders, images, label_files
 from pupiltune_trainables.data.formats.reading import reading
 from pupiltune_trainables.data.items import TEST, Frame, Item, ending, stem
 from pupiltune_trainables.data.layers import IGNORE, Canvas, Layer
@@ -68,7 +68,7 @@ class MaskFolders:
         kept = cropped(self._settings.crop, height, width, label.path)
         canvas, layers = Canvas(label.path, height, width, kept, self._settings.threshold), []
         for item, census in zip((label, prediction), self._censuses, strict=True):
-            mask = folders.label_for(item.path)
+            mask = label_files.label_for(item.path)
             layers.append(mask.read(mask, canvas))
             census.add(name, mask, {layer.name: int(np.diff(layer.edges)[::2].sum()) for layer in layers[-1]})
         image = Item(label.root, f"{name}.png", label.place, TEST)
@@ -77,7 +77,7 @@ class MaskFolders:
     def __iter__(self) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarray]]:
         """Each image's names, its predicted mask and its label."""
         for pair, volume in zip(self._pairs, self._volumes, strict=True):
-            shape = tuple(part.stop - part.start for part in pair.canvas.kept)
+            shape = pair.canvas.kept_shape
             prediction = _painted(self._prediction_painter, pair.prediction, shape)
             prediction[prediction == IGNORE] = 0
             names = {"image": pair.frame.name, "group": pair.frame.group, "volume": volume}
@@ -97,7 +97,7 @@ def _masks(folder: Path, findings: Findings) -> dict[str, Item]:
     for file in tree.files:
         if ending(file) in images.ENDINGS:
             item = folders.item_for(tree, file)
-            if (earlier := found.setdefault(folders.without_mask_word(stem(file)), item)) is not item:
+            if (earlier := found.setdefault(label_files.without_mask_word(stem(file)), item)) is not item:
                 findings.problem("Each mask needs a name of its own.", f"{earlier.path} and {item.path}")
     if not found:
         raise InputError(f"{folder} holds no masks. They must be PNG, TIFF or BMP files.")

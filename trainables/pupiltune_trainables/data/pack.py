@@ -8,7 +8,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -63,6 +63,9 @@ class Shard:
     def is_video(self) -> bool:
         return self.items[0].video
 
+    def item(self, slot: int) -> Item:
+        return self.items[0 if self.is_video else slot]
+
     def file(self, ending: str) -> Path:
         return pack_folder() / f"{self.key}.{ending}"
 
@@ -97,9 +100,7 @@ def _stamp(path: str) -> str:
 
 
 def plan(scans: list[Scan], settings: DataSettings, *, pixels: bool = True) -> list[Shard]:
-    fitting = Fitting(
-        settings.shape if pixels else (1, 1), settings.fit == "pad", settings.resize == "nearest"
-    )
+    fitting = Fitting.of(settings) if pixels else replace(Fitting.of(settings), shape=(1, 1))
     shards = []
     for number, found in enumerate(scans):
         source = found.source

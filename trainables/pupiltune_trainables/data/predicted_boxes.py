@@ -9,7 +9,7 @@ import numpy as np
 
 from pupiltune_spaces.data import MOST_CLASSES
 from pupiltune_spaces.errors import InputError
-from pupiltune_trainables.data import titles
+from pupiltune_trainables.data import legend, titles
 from pupiltune_trainables.data.census import distinct, fold
 from pupiltune_trainables.data.findings import Findings, Problem, some
 from pupiltune_trainables.data.formats import coco, shapes, yolo
@@ -189,7 +189,7 @@ def _label_titles(references: References) -> list[str]:
     if label and label.read is yolo.read_boxes:  # without names, a number is its own title
         return list(label.titles) or [str(number) for number in range(MOST_CLASSES)]
     if references.settings.classes:
-        return titles.listed(references.settings.classes)
+        return legend.listed(references.settings.classes)
     if described := _label_files(references, references.scored):
         return list(_categories(described).values())
     return references.dataset.summary()["titles"]

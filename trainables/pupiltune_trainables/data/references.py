@@ -43,7 +43,7 @@ class References:
         self.settings = settings
         self.dataset = dataset = open_scans([self.scan], shards, settings, findings, progress=drawn)
         slots = dataset.layout[["shard", "slot"]].tolist()
-        self.items = [shards[shard].items[0 if shards[shard].is_video else slot] for shard, slot in slots]
+        self.items = [shards[shard].item(slot) for shard, slot in slots]
         self.names: list[str] = dataset.frames["image"].to_pylist()
         if drawn:
             chosen = select_frames(dataset, settings, seed=0)

@@ -12,7 +12,7 @@ from pupiltune_spaces.places import Place
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.annotations import AnnotationFiles
 from pupiltune_trainables.data.findings import Findings, count, some
-from pupiltune_trainables.data.formats import class_labels, folders, manifest, split_lists, yolo
+from pupiltune_trainables.data.formats import class_labels, folders, label_files, manifest, split_lists, yolo
 from pupiltune_trainables.data.items import POOL, Item, ending, stem
 from pupiltune_trainables.data.mirror import local_folder
 from pupiltune_trainables.data.tree import Tree
@@ -31,18 +31,18 @@ def scan(source: Source, settings: DataSettings, findings: Findings, tree: Tree 
     assert source.path is not None
     tree = tree or _tree(source.path, findings)
     root, task = Path(tree.root), settings.task
-    items, labels, others = folders.sort_files(tree, source.label_folder, task)
-    paired, orphans = folders.pair(items, labels, source.label_folder)
+    items, labels, others = label_files.sort_files(tree, source.label_folder, task)
+    paired, orphans = label_files.pair(items, labels, source.label_folder)
     reader = AnnotationFiles(tree, source, items, task, findings)
     if source.split == POOL:  # its labels would not be used, so nothing in them is a problem
         others = [file for file in others if ending(file) != ".json"]
-    unread = [file for file in others if not folders.PAPERWORK.search(file) and not reader.read(file)]
+    unread = [file for file in others if not label_files.PAPERWORK.search(file) and not reader.read(file)]
     # ann/train.json looks like the label of train.png until it is read.
     orphans = [file for file in orphans if ending(stem(file)) or not reader.read(file)]
     loose = [file for file in orphans if _is_loose_text(file, source)]
     unread += loose
     absent = [tree.path(file) for file in sorted({*orphans} - {*loose})]
-    doubts = folders.choose_labels(tree, items, paired, reader.labels, task, findings)
+    doubts = label_files.choose_labels(tree, items, paired, reader.labels, task, findings)
     folders.split_by_names(items.values(), findings)
     titles = reader.titles
     if task == "classification":

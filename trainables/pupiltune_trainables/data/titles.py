@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pupiltune_spaces.data import MOST_CLASSES, DataSettings, Source
+from pupiltune_spaces.data import DataSettings, Source
 from pupiltune_spaces.errors import suggest
+from pupiltune_trainables.data import limits
 from pupiltune_trainables.data.census import Census, distinct, fold
 from pupiltune_trainables.data.findings import Findings, count, some
 from pupiltune_trainables.data.known import BACKGROUND
-from pupiltune_trainables.data.legend import ANY_OTHER, IGNORED
+from pupiltune_trainables.data.legend import ANY_OTHER, IGNORED, as_table, listed
 from pupiltune_trainables.data.scan import Scan
 
 UNKNOWN = "unknown"
@@ -45,26 +46,13 @@ def resolve(
     ]
 
 
-def listed(classes: list[str] | dict[str, str]) -> list[str]:
-    if isinstance(classes, list):
-        return classes
-    return distinct(
-        classes[key] for key in sorted(classes, key=lambda k: int(k) if k.isdecimal() else 1 << 32)
-    )
-
-
 def class_of(title: str, source: Source, task: str) -> str | None:
     """By the source's `classes` and then its `mapping`; None for a title that is left out."""
     given = source.classes or []
-    numbered = given if isinstance(given, dict) else {str(number): name for number, name in enumerate(given)}
-    own = {fold(key): name for key, name in numbered.items()}
-    own = (
-        {fold(name): name for name in own.values()} | own if isinstance(given, dict) else own | _by_key(given)
-    )
+    own = as_table(given)
+    own = _by_key([*own.values()]) | own if isinstance(given, dict) else own | _by_key(given)
     name = own.get(fold(title)) or own.get(ANY_OTHER) or title
-    mapping = (
-        {fold(key): to for key, to in source.mapping.items()} if isinstance(source.mapping, dict) else {}
-    )
+    mapping = as_table(source.mapping) if isinstance(source.mapping, dict) else {}
     mapped = mapping.get(fold(title)) or mapping.get(fold(name))
     if not mapped and fold(name) not in _by_key([*own.values(), *mapping.values()]):
         mapped = mapping.get(ANY_OTHER)
@@ -124,10 +112,8 @@ def _with_unknown(classes: list[str], settings: DataSettings, findings: Findings
 
 
 def _check_number(classes: list[str], settings: DataSettings, findings: Findings) -> None:
-    if len(classes) > MOST_CLASSES:
-        rule = f"A study may have at most {MOST_CLASSES} classes. Merge them with data.mapping."
-        findings.problem(rule, f"the labels have {len(classes):,}")
-    elif settings.task == "classification" and len(classes) < 2:
+    limits.check_classes(len(classes), findings)
+    if settings.task == "classification" and len(classes) < 2:
         rule = "Classification needs two classes or more. Give each a folder, or name them in data.classes."
         findings.problem(rule, f"the labels have only {some(classes) or 'titles that are left out'}")
     elif settings.task == "detection" and classes == [UNKNOWN]:

@@ -94,14 +94,12 @@ def exported(model: Model) -> bytes:
         "minus_one": [-1],
         "far_left": [-(2**31)],
         "powers": [2**power for power in range(14)],
-        **{
-            "one": [1],
-            "two": [2],
-            "three": [3],
-            "first_axis": [0],
-            "plane_axes": [2, 3],
-            "block_axes": [3, 5],
-        },
+        "one": [1],
+        "two": [2],
+        "three": [3],
+        "first_axis": [0],
+        "plane_axes": [2, 3],
+        "block_axes": [3, 5],
     }
     before = "\n".join(f"{name} = Constant<value_ints = {values}>()" for name, values in constants.items())
     picture = _HALVES if data.halves else "picture = Identity(whole_picture)"

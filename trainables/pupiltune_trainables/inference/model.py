@@ -73,7 +73,7 @@ class Model:
 
     def fit(self, frame: np.ndarray, name: str, reduced: np.ndarray | None = None) -> Fitted:
         data, (height, width) = self.config.data, frame.shape[:2]
-        fitting = Fitting(data.shape, data.fit == "pad", data.resize == "nearest")
+        fitting = Fitting.of(data)
         kept = cropped(data.crop, height, width, name)
         parts = [frame[kept]]
         if data.halves:
@@ -90,8 +90,8 @@ class Model:
         data = self.config.data
         with reading(path, "images"):
             content = limits.read_bytes(path)
-        whole = data.crop or data.halves or data.resize == "nearest"
-        pixels, *shape = images.decode(content, path, None if whole else max(*data.shape, 256))
+        least = Fitting.of(data).least_side(cut=bool(data.crop or data.halves))
+        pixels, *shape = images.decode(content, path, least)
         if list(pixels.shape[:2]) == shape:
             return self.fit(pixels, path)
         return self.fit(images.decode(content, path).pixels, path, reduced=pixels)

@@ -9,10 +9,10 @@ import numpy as np
 from pupiltune_spaces.data import DataSettings
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.findings import Findings
+from pupiltune_trainables.data.formats.images import encoded
 from pupiltune_trainables.data.items import ending
 from pupiltune_trainables.data.pack import plan
 from pupiltune_trainables.data.scan import scan
-from pupiltune_trainables.inference.predicting import encoded
 from pupiltune_trainables.inference.video_files import read_video
 
 
@@ -36,6 +36,4 @@ def originals(dataset: Dataset, settings: DataSettings, rows: np.ndarray) -> Ite
     shards = plan([scan(source, settings, Findings()) for source in settings.all_sources], settings)
     for number, slot in dataset.layout[["shard", "slot"]][rows].tolist():
         shard = shards[number]
-        yield Original(
-            Path(shard.items[0 if shard.is_video else slot].path), shard.records()["time"][slot].as_py()
-        )
+        yield Original(Path(shard.item(slot).path), shard.records()["time"][slot].as_py())

@@ -14,6 +14,7 @@ import torch
 
 from pupiltune_analysis.csv_text import write_rows
 from pupiltune_trainables.data.findings import Findings, Problem
+from pupiltune_trainables.data.formats.images import encoded
 from pupiltune_trainables.inference import integers
 from pupiltune_trainables.inference.coco import CocoFile
 from pupiltune_trainables.inference.converting import lacks
@@ -51,10 +52,6 @@ def in_order(
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)
         cv2.setNumThreads(before_in_cv2)
-
-
-def encoded(picture: np.ndarray, ending: str) -> bytes:
-    return cv2.imencode(ending, picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes()
 
 
 @dataclass(frozen=True)

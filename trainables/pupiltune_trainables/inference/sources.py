@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pupiltune_spaces.errors import InputError
 from pupiltune_trainables.data.findings import Findings, count
-from pupiltune_trainables.data.formats import folders, images, video
+from pupiltune_trainables.data.formats import images, label_files, video
 from pupiltune_trainables.data.items import ending
 from pupiltune_trainables.data.tree import Tree
 from pupiltune_trainables.inference.outputs import written_in
@@ -45,7 +45,7 @@ def find_sources(given: Path, findings: Findings) -> list[Source]:
     kept = [
         file
         for file in files
-        if file not in results and not (ending(file) in images.ENDINGS and folders.is_mask(file))
+        if file not in results and not (ending(file) in images.ENDINGS and label_files.is_mask(file))
     ]
     if left_out := len(files) - len(kept):
         findings.note(f"Left out: {count(left_out, 'file')} of labels or earlier results.")

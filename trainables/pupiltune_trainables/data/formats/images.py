@@ -13,6 +13,7 @@ from pupiltune_trainables.data.formats.reading import reading
 ENDINGS = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
 JPEG = ("JPEG", "MPO")
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+_DAMAGED = "it is damaged or cut short"
 _REDUCED = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}
 _REDUCED[2] = cv2.IMREAD_REDUCED_GRAYSCALE_2  # these flags give only the scale; colour is a flag of its own
 
@@ -50,7 +51,7 @@ def decode(content: bytes, path: str, at_least: int | None = None) -> Picture:
         else:
             pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
         if pixels is None:
-            raise ValueError("it is damaged or cut short")
+            raise ValueError(_DAMAGED)
         height, width = pixels.shape[:2]
         if scale > 1:
             turned = header.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
@@ -58,15 +59,26 @@ def decode(content: bytes, path: str, at_least: int | None = None) -> Picture:
         return Picture(eight_bits(pixels), height, width)
 
 
+def encoded(picture: np.ndarray, ending: str) -> bytes:
+    """Of an RGB image, or a mask."""
+    return cv2.imencode(ending, picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes()
+
+
 def has_deep_colour(header: ImageFile.ImageFile) -> bool:
     """Pillow keeps only the upper byte of these."""
     return header.mode in ("RGB", "RGBA") and bool(header.tile) and ";16" in str(header.tile[0].args)
 
 
+def deep_colour(content: bytes) -> np.ndarray:
+    deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if deep is None:
+        raise ValueError(_DAMAGED)
+    return np.ascontiguousarray(deep[..., ::-1])
+
+
 def _decode_tiff(header: ImageFile.ImageFile, content: bytes) -> np.ndarray | None:
     if has_deep_colour(header):
-        deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        return None if deep is None else np.ascontiguousarray(deep[..., ::-1])
+        return deep_colour(content)
     if header.mode.startswith(("I", "F")):
         return np.dstack([np.asarray(header)] * 3)
     return np.asarray(header.convert("RGB"))

@@ -8,7 +8,7 @@ from functools import partial
 from pupiltune_spaces.errors import suggest
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_trainables.data.findings import Findings, Problem
-from pupiltune_trainables.data.formats import class_labels, folders, images
+from pupiltune_trainables.data.formats import class_labels, folders, images, label_files
 from pupiltune_trainables.data.formats.reading import column_key, read_table, whole_number
 from pupiltune_trainables.data.items import HALVES, POOL, Item, Label, ending, stem
 from pupiltune_trainables.data.tree import Tree
@@ -109,7 +109,7 @@ def read(
             elif "label" in cells and (
                 label := tree.find(cells["label"], path, hint, partial(_may_label, file))
             ):
-                item.label = folders.label_for(tree.path(label), task)
+                item.label = label_files.label_for(tree.path(label), task)
             elif "label" in cells and not (item.label and ending(item.label.path) == ".json"):
                 absent.append(f"{where}: {cells['label']}")
                 continue

@@ -1,6 +1,5 @@
 """Masks saved as pictures: grey, palette, 1-bit, 16-bit, RGB holding ids, or colours."""
 
-import cv2
 import numpy as np
 from PIL import ImageOps
 
@@ -19,8 +18,7 @@ def read(label: Label, canvas: Canvas) -> list[Layer]:
         if image.format in images.JPEG and canvas.threshold is None:
             raise Problem(BLURRED, f"{label.path} is a JPEG")
         if images.has_deep_colour(image):
-            deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-            return canvas.mask_layers(np.asarray(deep)[..., ::-1], label.path, value_name)
+            return canvas.mask_layers(images.deep_colour(content), label.path, value_name)
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "P" and canvas.threshold is None:
             palette = bytes(image.getpalette() or []).ljust(768, b"\0")
