@@ -13,6 +13,7 @@ import pupiltune
 from pupiltune import InputError
 from pupiltune.inputs import load_data_settings
 from pupiltune_trainables.data.dataset import open_dataset
+from pupiltune_trainables.inference import latency
 from pupiltune_trainables.inference.masks import Mask
 from tiny import cli
 
@@ -183,7 +184,8 @@ def test_a_model_from_a_larger_machine_runs_here_and_gives_its_latency(run, tmp_
         pupiltune.load(run, overrides=["data.size=64"])
 
 
-def test_another_input_s_results_and_other_tables_are_kept(run, frame, tmp_path):
+def test_another_input_s_results_and_other_tables_are_kept(run, frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(latency, "_MOST_A_SECOND", 1)  # or each evaluation times 300 frames
     first, second = (saved(tmp_path / name / "a.png", frame).parent for name in "xy")
     saved(first / "a_mask.png", frame[..., 0])
     assert pupiltune.predict(run, first, out=tmp_path / "out").frames == 1

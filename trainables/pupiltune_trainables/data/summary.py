@@ -45,7 +45,11 @@ def describe(
         }
         if shown.any() and (absent := [name for name in classes[first:] if not per_class[name]["frames"]]):
             findings.warn(f"Absent from the {split} labels: {some(absent, 6)}.")
-        if settings.task == "detection" and split != TRAIN and (left := splits[split]["unlabeled"]):
+        if (
+            settings.task == "detection"
+            and split != TRAIN
+            and (left := int((inside & ~layout["labeled"]).sum()))
+        ):
             findings.warn(
                 f"Not scored, for want of a label: {count(left, f'{split} image')}. "
                 "One that shows nothing needs an empty label."
