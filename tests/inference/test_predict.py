@@ -195,8 +195,11 @@ def test_another_input_s_results_and_other_tables_are_kept(run, frame, tmp_path,
         pupiltune.evaluate(run, out=tmp_path / "out" / "images.csv")
     with pytest.raises(InputError, match=r"data\.size was settled"):
         pupiltune.evaluate(run, overrides=["data.size=64"])
-    plain = pupiltune.evaluate(run, out=tmp_path / "scores.csv")
-    assert plain != pupiltune.evaluate(run, out=tmp_path / "scores.csv", overrides=["scoring.flips=true"])
+    plain, flipped = (
+        pupiltune.evaluate(run, out=tmp_path / "scores.csv", overrides=["train.threads=1", *keys])
+        for keys in ([], ["scoring.flips=true"])
+    )
+    assert plain != flipped
 
 
 def test_a_thin_tool_that_vanishes_is_noticed():
