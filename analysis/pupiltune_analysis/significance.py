@@ -134,15 +134,19 @@ def paired_tests(differences: np.ndarray) -> SideTests:
 
 
 def _wilcoxon_p(differences: np.ndarray) -> float:
-    """scipy's default test. Its large-sample form is written out, as a report can need thousands."""
-    if len(differences) <= 50:
-        from scipy import stats  # slow to import
-
-        return float(stats.wilcoxon(differences).pvalue)
+    """scipy's default test, written out: scipy.stats takes longer to import than `compare` to run."""
     nonzero = differences[differences != 0]
     _, order, ties = np.unique(np.abs(nonzero), return_inverse=True, return_counts=True)
     ranks = (ties.cumsum() - (ties - 1) / 2)[order]
-    return float(2 * special.ndtr(-abs(np.sign(nonzero) @ ranks) / np.linalg.norm(ranks)))
+    if len(differences) > (50 if len(ties) == len(differences) else 13):
+        return float(2 * special.ndtr(-abs(np.sign(nonzero) @ ranks) / np.linalg.norm(ranks)))
+    # The chance of each sum of the ranks of one sign. Tied ranks end in a half, so all are doubled.
+    doubled = (2 * ranks).astype(int)
+    chances = np.eye(1, doubled.sum() + 1)[0]
+    for rank in doubled:
+        chances = (chances + np.roll(chances, rank)) / 2
+    smaller = min(doubled[nonzero > 0].sum(), doubled[nonzero < 0].sum())
+    return min(float(2 * chances[: smaller + 1].sum()), 1.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

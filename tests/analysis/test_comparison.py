@@ -89,7 +89,7 @@ def test_equal_scores_do_not_differ():
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["paired_t"] is None
 
 
-@pytest.mark.parametrize("count", [6, 30, 51, 400])
+@pytest.mark.parametrize("count", [2, 6, 14, 30, 50, 51, 400])
 @pytest.mark.parametrize("decimals", [1, 9])
 def test_per_image_tests_equal_scipy(count, decimals):
     gaps = np.random.default_rng(count).normal(0.05, 0.3, count).round(decimals)
