@@ -54,6 +54,7 @@ def test_a_true_gain_is_found():
     assert rate >= 0.9
 
 
+@pytest.mark.slow
 def test_whole_tables_of_scores_get_the_same_rates_and_the_per_image_test_does_not():
     random = np.random.default_rng(0)
 

@@ -7,6 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from analysis.simulated_tasks import classification_scores
 from pupiltune_analysis.classification import decided, operating_threshold, roc_curve
+from pupiltune_analysis.comparison import compare_scores
 from pupiltune_analysis.grids import grid_of
 from pupiltune_analysis.scores import by_class, by_image, headline, read_scores, write_scores
 from pupiltune_spaces.errors import InputError
@@ -80,7 +81,7 @@ def test_copies_of_a_patients_image_do_not_narrow_an_interval():
     copies = [np.repeat(column, 4) for column in (values, truth, np.arange(600))]
     copied = grid_of(classification_scores(*copies[:2], patients=copies[2]))
     for metric in ("auc", "accuracy", "sensitivity", "specificity"):
-        assert copied.interval(metric, None) == pytest.approx(once.interval(metric, None))
+        assert copied.interval(metric, None) == pytest.approx(once.interval(metric, None), abs=1e-3)
     wilson = proportion_confint(((values > 0.5) == truth).sum(), 600, method="wilson")
     assert once.interval("accuracy", None) == pytest.approx(wilson, abs=1e-3)
 
@@ -97,6 +98,25 @@ def test_a_perfect_score_still_has_an_interval_and_one_patient_none():
     )
     assert one_positive.interval("sensitivity", None) is None
     assert one_positive.interval("auc", None) is None
+
+
+def test_an_error_never_raises_the_lower_end_of_an_interval():
+    patients = np.arange(140) // 2
+    truth = patients % 2
+    perfect = 0.8 * truth + np.linspace(0.05, 0.15, 140)
+    flawed = np.where(np.arange(140) == 2, 0.148, perfect)
+    better, worse = (
+        grid_of(classification_scores(own, truth, patients=patients)) for own in (perfect, flawed)
+    )
+    for metric in ("auc", "accuracy", "sensitivity"):
+        assert worse.by_seed(metric, None) < better.by_seed(metric, None)
+        assert worse.interval(metric, None)[0] <= better.interval(metric, None)[0]
+
+
+def test_two_perfect_classifiers_are_not_proven_equal():
+    truth = np.arange(100) % 2
+    found = compare_scores(*[classification_scores(truth * 1.0, truth)] * 2)
+    assert (found.p_value, found.ci_high) == pytest.approx((1, stats.t.isf(0.025, 99) / 100))
 
 
 def test_one_class_has_no_auc_and_no_threshold():

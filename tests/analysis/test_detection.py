@@ -5,6 +5,7 @@ import pytest
 
 from analysis.coco_oracle import coco_scores
 from analysis.simulated_tasks import LESIONS, Boxes, detected, detection_scores, random_boxes
+from pupiltune_analysis.comparison import compare_scores
 from pupiltune_analysis.detection import score_image
 from pupiltune_analysis.grids import grid_of
 from pupiltune_analysis.grids.detection import resamples
@@ -89,6 +90,17 @@ def test_counts_at_the_operating_point_and_unknowns_by_hand():
     expected = {"precision": 0.25, "recall": 0.25, "f1": 0.25, "unknown_recall": 0.2, "unknown_as_known": 0.2}
     assert {metric: grid.by_seed(metric, None)[0] for metric in expected} == pytest.approx(expected)
     assert [grid.count(what, None) for what in ("labeled", "missed", "false")] == [3, 2, 3]
+
+
+@pytest.mark.parametrize(("mislabelled", "significant"), [(0, False), (4, False), (12, True)])
+def test_a_few_mislabelled_unknowns_prove_neither_a_difference_nor_a_tie(mislabelled, significant):
+    """As the sign test has it: four images against none give p = 0.125."""
+    truths, right, wrong = [squares((0, 0), (20, 3))] * 72, squares((0, 0, 0.9)), squares((20, 0, 0.9))
+    a, b = (detection_scores(truths, [wrong] * count + [right] * (72 - count)) for count in (mislabelled, 0))
+    (found,) = (own for own in compare_scores(a, b).details if own.metric == "unknown_as_known")
+    assert found.difference == pytest.approx(mislabelled / 72)
+    assert found.ci_high > found.difference + 1 / 72
+    assert found.significant == significant
 
 
 def test_images_rank_by_their_own_average_precision():

@@ -185,6 +185,8 @@ class ClassificationGrid(Grid):
         side_tests, slack = SideTests(), float(shares.max() ** 2)
         if metric == "auc":
             first, second = (grid._term(metric, name, np.arange(len(shares))) for grid in (self, other))
-            side_tests, slack = delong_test(first.pooled() - second.pooled()), 0.0
+            side_tests = delong_test(first.pooled() - second.pooled())
+            # Near 1 a sample often lacks the few images that tell two models apart, so here it is a floor.
+            slack = max(slack - float(((a.pooled() - b.pooled()).deviations ** 2).sum()), 0.0)
         groups = len(set(self.group_index[shares > 0])) if df else 1
         return Contrast(a, b, groups, df, int(np.count_nonzero(shares)), side_tests, slack)

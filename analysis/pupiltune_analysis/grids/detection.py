@@ -118,6 +118,19 @@ class DetectionGrid(Grid):
 
         return replace(grid, passes=[[pass_of(rows) for rows in own] for own in index.passes()])
 
+    @property
+    def all_classes(self) -> list[str]:
+        """As the boxes' ids count them, with `unknown` if it was scored."""
+        return self.passes[0][0].classes
+
+    @property
+    def notes(self) -> list[str]:
+        unknowns = (
+            "An unknown object is found by a box that says unknown, and mislabelled by one that names a class, "
+            "which is also a false box of that class."
+        )
+        return [unknowns] if UNKNOWN in self.all_classes else []
+
     def _of_seeds(self, value: Callable[[_Pass], np.ndarray]) -> np.ndarray:
         return np.array([np.mean([value(one) for one in own], axis=0) for own in self.passes])
 
@@ -148,9 +161,11 @@ class DetectionGrid(Grid):
         boxes = np.array([labeled for own in names if (labeled := self.labels(own)[0]).any()])
         # Every class weighs the same in a macro score, so the few groups that show a rare one weigh much.
         shares = np.bincount(self.group_index, (boxes / boxes.sum(axis=1, keepdims=True)).mean(axis=0))
+        # A share of true boxes gets one box's worth of variance, or none found on both sides would prove a tie.
+        slack = float(len(boxes) * boxes.sum(axis=1).min()) ** -2 * (metric in ("recall", *_OF_UNKNOWNS))
         df = effective_df(shares)
         a, b = (grid._term(metric, name, df) for grid in (self, other))
-        return Contrast(a, b, int(np.count_nonzero(shares)), df, len(self.names))
+        return Contrast(a, b, int(np.count_nonzero(shares)), df, len(self.names), slack=slack)
 
     def _term(self, metric: str, name: str | None, df: float) -> Term:
         values = self._of_seeds(lambda one: one.resampled[metric, name])
