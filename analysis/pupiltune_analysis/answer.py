@@ -47,7 +47,10 @@ def findings(table: TableSummary) -> list[str]:
             f"{'is' if better == 1 else 'are'} significantly better and {worse} worse."
         )
     if contest and len(table.ranked) > 2:
-        sentences.append(f"The highest mean is {wording.number(best.score)}, by {best.plan.label}.")
+        highest = wording.number(best.score)
+        leaders = [row.plan.label for row in table.ranked if wording.number(row.score) == highest]
+        others = f" and {wording.counted(len(leaders) - 1, 'other')}" if leaders[1:] else ""
+        sentences.append(f"The highest mean is {highest}, by {leaders[0]}{others}.")
     return sentences
 
 

@@ -115,9 +115,9 @@ VOCABULARIES: dict[TaskName, Vocabulary] = {
         group="group",
         things="boxes",
         side_tests=None,
-        note="mAP and AR are COCO's, over IoU 0.5 to 0.95, and leave unknown objects out. The other scores take a box "
-        "as right from an IoU of 0.5. Unknowns are found by a box that says unknown, and mislabelled by one that "
-        "names a class.",
+        note="mAP and AR are COCO's, over IoU 0.5 to 0.95; the other scores take a box as right from an IoU of 0.5. "
+        "Overall scores are means over the known classes, and counts are sums over them. A class with no "
+        "confident box has precision 0.",
         undefined="none of the scored labels has a box of a known class. Score a split that has some.",
     ),
     "classification": Vocabulary(
@@ -130,7 +130,7 @@ VOCABULARIES: dict[TaskName, Vocabulary] = {
         group="patient",
         things="images",
         side_tests="DeLong's test",
-        note="In brackets: 95 % intervals over patients and seeds.",
+        note="Means over seeds. In brackets: 95 % intervals over patients and, if there are several, seeds.",
         undefined="all of the scored images are of one class. Score a split that has at least two.",
         has_intervals=True,
     ),

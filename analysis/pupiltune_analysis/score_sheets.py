@@ -58,10 +58,10 @@ def side_cells(comparison: Comparison) -> list[str]:
 def score_notes(grids: Sequence[Grid]) -> list[str]:
     if not grids:
         return []
-    notes = list(dict.fromkeys(note for grid in grids for note in grid.notes))
+    notes = list(dict.fromkeys([grids[0].words.note, *(note for grid in grids for note in grid.notes)]))
     if any(len(grid.seeds) > 1 for grid in grids) and not grids[0].words.has_intervals:
         notes.insert(0, "Mean ± standard deviation over seeds; counts are means over seeds.")
-    return [*notes, grids[0].words.note]
+    return notes
 
 
 def confusion_sheet(grid: ClassificationGrid, title: str) -> Sheet:
@@ -70,7 +70,8 @@ def confusion_sheet(grid: ClassificationGrid, title: str) -> Sheet:
         for name, counts in zip(grid.classes, grid.confusion(), strict=True)
     ]
     thresholds = sorted(value for calls in grid.calls for value in calls.thresholds if value is not None)
-    notes = [f"Threshold: {', '.join(map(wording.setting, thresholds))}."] if thresholds else []
+    # Unrounded, as a confident network's threshold can be 0.99999.
+    notes = [f"Threshold: {', '.join(map(str, thresholds))}."] if thresholds else []
     return Sheet(f"{title}: images by label and prediction", ["Label", *grid.classes], rows, notes=notes)
 
 

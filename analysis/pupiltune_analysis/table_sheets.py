@@ -64,7 +64,7 @@ def further_sheets(table: TableSummary) -> list[Sheet]:
             _caption(table, view),
             ["Setting", *map(words.title, columns)],
             [[row.plan.label, *(_marked_cell(row, column, MACRO) for column in columns)] for row in scored],
-            notes=_bold_notes(table),
+            notes=_score_notes(table) + _bold_notes(table),
             records=records,
         ).without_empty_columns()
         for view, columns in list(words.views.items())[1:]
@@ -112,7 +112,7 @@ def tag_sheet(table: TableSummary) -> Sheet:
     tested = (
         f"Differences are in {words.headline} against the reference, with Holm's correction over this table."
     )
-    notes = [tested] if any(row.tag_verdicts for row in table.rows) else []
+    notes = _score_notes(table) + ([tested] if any(row.tag_verdicts for row in table.rows) else [])
     return Sheet(_caption(table, "by tag"), header, rows, 2, notes, records).without_empty_columns()
 
 

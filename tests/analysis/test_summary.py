@@ -54,6 +54,13 @@ def test_the_answer_to_many_comparisons_admits_to_being_their_largest():
     assert "largest significant gain. Of 3 settings tested against a reference, 2 are" in text
 
 
+def test_a_tie_for_the_highest_mean_is_not_given_to_one_row():
+    study = Study()
+    rows = [study.row("Old", 0.7), *(study.row(name, 2, reference="Old") for name in ("New", "Newer"))]
+    sentences = answer(summarise(study.results(TablePlan(name="At the ceiling", rows=rows))))
+    assert sentences[-1] == "The highest mean is 1.000, by New and 1 other."
+
+
 def test_a_running_study_is_tested_on_the_seeds_that_both_rows_have():
     results = duel()
     summary = summarise(without_runs(results, results.tables[0].rows[1].runs[2:]))

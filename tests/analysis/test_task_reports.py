@@ -18,10 +18,11 @@ from analysis.simulated_tasks import classification_scores
 from analysis.task_studies import classification_results, detection_results
 from pupiltune.commands.compare import show
 from pupiltune_analysis.report import write_report
-from pupiltune_analysis.report.figures.overlays import pictures
+from pupiltune_analysis.report.figures.overlays import charts, pictures
 from pupiltune_analysis.results import Sample
 from pupiltune_analysis.scores import headline, write_scores
 from pupiltune_analysis.summary import summarise
+from pupiltune_analysis.table_sheets import further_sheets
 from pupiltune_analysis.tags import Tag
 from pupiltune_analysis.terminal import print_scores
 from pupiltune_spaces.errors import InputError
@@ -151,6 +152,20 @@ def test_a_shareable_report_shows_no_tag_and_no_generated_image(summary, folder,
         row["seeds"] + row[summary.headline.key] for row in after
     )
     assert ("lesions: multiple" in public) == (summary.results.task == "detection")
+
+
+def test_boxes_are_named_as_they_were_scored_and_unknowns_only_if_there_are_any():
+    results = detection_results()
+    for classes in (["unknown", "a", "b", "c"], ["a", "b", "c", "d"]):
+        named = results.scores.drop_columns("classes").append_column(
+            "classes", [[classes] * len(results.scores)]
+        )
+        summary = summarise(replace(results, scores=named))
+        (legend,) = filter(None, (axes.get_legend() for axes in next(charts(summary)).figure.axes))
+        assert [text.get_text() for text in legend.texts] == classes
+        notes = " ".join(further_sheets(summary.tables[0])[0].notes)
+        assert "means over the known classes" in notes
+        assert ("mislabelled" in notes) == ("unknown" in classes)
 
 
 def test_confident_boxes_are_drawn_where_they_lie():

@@ -11,8 +11,8 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 from torch import Tensor
 
+from pupiltune_analysis.colours import colour
 from pupiltune_analysis.drawing import draw_boxes
-from pupiltune_analysis.report.figures.style import colour
 
 Window = tuple[slice, slice]
 

@@ -10,9 +10,10 @@ from matplotlib.lines import Line2D
 
 from pupiltune_analysis import wording
 from pupiltune_analysis.classification import roc_curve
+from pupiltune_analysis.colours import BLUE, GREY, ORANGE, colour
 from pupiltune_analysis.grids.classification import ClassificationGrid
 from pupiltune_analysis.metrics import MACRO
-from pupiltune_analysis.report.figures.style import BLUE, GREY, ORANGE, Chart, colour, panels, short
+from pupiltune_analysis.report.figures.style import Chart, panels, short
 from pupiltune_analysis.results import Generated
 from pupiltune_analysis.summary import Summary, TableSummary
 

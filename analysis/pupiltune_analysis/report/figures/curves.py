@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from pupiltune_analysis import wording
-from pupiltune_analysis.report.figures.style import WIDTH, Chart, colour, panels, short
+from pupiltune_analysis.colours import colour
+from pupiltune_analysis.report.figures.style import WIDTH, Chart, panels, short
 from pupiltune_analysis.summary import RowSummary, Summary, TableSummary, Trial
 
 _MOST_CURVES = 6

@@ -8,10 +8,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 from PIL import Image
 
-from pupiltune_analysis.detection import CONFIDENT, UNKNOWN
+from pupiltune_analysis.colours import colour
+from pupiltune_analysis.detection import CONFIDENT
 from pupiltune_analysis.drawing import draw_boxes
+from pupiltune_analysis.grids.detection import DetectionGrid
 from pupiltune_analysis.metrics import VOCABULARIES
-from pupiltune_analysis.report.figures.style import WIDTH, Chart, colour, panels, short
+from pupiltune_analysis.report.figures.style import WIDTH, Chart, panels, short
 from pupiltune_analysis.results import Sample
 from pupiltune_analysis.summary import RowSummary, Summary
 from pupiltune_spaces.tasks import TaskName
@@ -33,7 +35,7 @@ def charts(summary: Summary) -> Iterator[Chart]:
     for method, row in chosen.items():
         if row.grid and (samples := summary.results.samples(row.scored_runs[0])):
             # The tables of one study may hold out other classes as unknown.
-            classes = [*row.grid.classes, UNKNOWN] if task == "detection" else summary.results.classes
+            classes = row.grid.all_classes if isinstance(row.grid, DetectionGrid) else summary.results.classes
             yield _chart(method, row.plan.label, samples, classes, task)
 
 

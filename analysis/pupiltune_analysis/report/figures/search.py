@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pupiltune_analysis import wording
-from pupiltune_analysis.report.figures.style import BLUE, GREY, ORANGE, RED, Chart, log_x, panels, short
+from pupiltune_analysis.colours import BLUE, GREY, ORANGE, RED
+from pupiltune_analysis.report.figures.style import Chart, log_x, panels, short
 from pupiltune_analysis.summary import Summary, Trial
 
 _MARKS: dict[str, dict[str, Any]] = {

@@ -13,10 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-# Okabe and Ito's colours, then Paul Tol's muted ones: both sets stay apart under colour blindness.
-BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
-_COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#332288", "#999933", "#f0e442", "#882255")
-GREY, FAINT = "#8a94a0", "#e9ecf0"
+from pupiltune_analysis.colours import FAINT, GREY
+
 WIDTH = 10
 _STYLE = {
     "text.parse_math": False,  # names from users may hold dollar signs
@@ -55,10 +53,6 @@ def house_style() -> Iterator[None]:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
-
-
-def colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
 
 
 def panels(

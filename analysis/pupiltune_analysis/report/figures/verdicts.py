@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from pupiltune_analysis.report.figures.style import BLUE, FAINT, GREY, RED, Chart, panels, short
+from pupiltune_analysis.colours import BLUE, FAINT, GREY, RED
+from pupiltune_analysis.report.figures.style import Chart, panels, short
 from pupiltune_analysis.summary import RowSummary, TableSummary
 
 _MOST_ROWS = 20
