@@ -70,7 +70,7 @@ class Method(ABC):
 
     def _on_device(self, network: nn.Module) -> nn.Module:
         device = self.hardware.device
-        return ranks.with_global_batch_norm(network.to(device).to(memory_format=torch.channels_last), device)  # type: ignore[call-overload]
+        return ranks.with_global_batch_norm(network.to(device).to(memory_format=torch.channels_last), device)
 
     @abstractmethod
     def loss(self, step: int) -> Tensor:
