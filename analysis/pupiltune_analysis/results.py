@@ -1,14 +1,18 @@
 """What a study hands to the analysis. The plans are stored in the study's folder."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel
 
 from pupiltune_spaces.tasks import TaskName
+
+if TYPE_CHECKING:  # `status` reads the plans, and need not wait for these
+    import numpy as np
+    import pyarrow as pa
 
 
 class Row(BaseModel):

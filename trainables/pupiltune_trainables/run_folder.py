@@ -1,13 +1,10 @@
-"""A run's folder and its record. Reading one needs no torch."""
+"""A run's folder and its record. Reading the record needs neither torch, numpy nor Arrow, so `status` is quick."""
 
 import io
 import json
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from pupiltune_analysis.results import Generated, Sample
@@ -17,6 +14,9 @@ from pupiltune_spaces.files import read_live, read_yaml, replacing, write_text
 from pupiltune_spaces.places import Place
 from pupiltune_spaces.tasks import HEADLINES, Headline, TaskName
 from pupiltune_spaces.validation import validated
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Status = Literal["complete", "pruned", "failed", "interrupted"]
 
@@ -154,7 +154,10 @@ class RunFolder:
     def config(self) -> Config:
         return validated(Config, read_yaml(self.config_file), str(self.config_file))
 
-    def frames(self) -> pa.Table:
+    def frames(self) -> "pa.Table":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
         return pq.read_table(pa.BufferReader(self.frames_file.read_bytes()))
 
     def curves(self) -> list[Point]:
@@ -187,15 +190,21 @@ class RunFolder:
         return _read_samples(self.preview_file)
 
     def write_generated(self, generated: Generated) -> None:
+        import numpy as np
+
         with replacing(self.generated_file) as scratch:
             np.savez_compressed(scratch, **vars(generated))
 
     def generated(self) -> Generated | None:
+        import numpy as np
+
         file = self.generated_file
         return Generated(**np.load(io.BytesIO(file.read_bytes()))) if file.exists() else None
 
 
 def _write_samples(samples: list[Sample], path: Place) -> None:
+    import numpy as np
+
     columns: dict[str, Any] = {
         name: np.array([getattr(sample, name) for sample in samples]) for name in Sample.__annotations__
     }
@@ -204,6 +213,8 @@ def _write_samples(samples: list[Sample], path: Place) -> None:
 
 
 def _read_samples(path: Place) -> list[Sample]:
+    import numpy as np
+
     try:
         content = read_live(path)
     except FileNotFoundError:
