@@ -30,13 +30,12 @@ def _trial_schema(score: str) -> pa.Schema:
 def collect(folder: StudyFolder) -> Results:
     """Also writes trials.parquet and scores.parquet."""
     study = folder.record()
-    runs = {entry.run: folder.run(entry.run) for entry in study.entries}
-    records = {run: own.record() for run, own in runs.items() if own.record_file.exists()}
+    records = folder.records(study.entries)
     entries = [entry for entry in study.entries if entry.run in records]
     score = HEADLINES[study.task].column
     trials = _trial_table(entries, records, score)
     parts = {
-        run: read_scores(runs[run].scores_file)
+        run: read_scores(folder.run(run).scores_file)
         for run, record in records.items()
         if record.status == "complete"
     }

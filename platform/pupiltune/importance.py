@@ -8,7 +8,6 @@ from typing import Any
 import optuna
 import pyarrow as pa
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
-from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
 FEWEST_TRIALS = 6
 _TOP_SHARE = 0.25
@@ -24,6 +23,9 @@ def importances(trials: pa.Table, keys: Sequence[str], score: str) -> dict[str, 
     scales = {key: scale for key in keys if (scale := _scale([trial.get(key) for trial in ended]))}
     if len(ended) < FEWEST_TRIALS or len(set(standings)) < 2 or not scales:
         return {}
+    # This brings scikit-learn, which takes a second.
+    from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+
     ranks = {standing: rank for rank, standing in enumerate(sorted(set(standings)))}
     study = _quiet_study()
     for trial, standing in zip(ended, standings, strict=True):

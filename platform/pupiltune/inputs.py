@@ -12,7 +12,7 @@ from pupiltune_spaces.places import Place, resolved
 from pupiltune_spaces.study import Study
 from pupiltune_spaces.tasks import TaskName
 from pupiltune_spaces.validation import validated
-from pupiltune_trainables.data.dataset import Dataset, open_dataset, with_dataset_yaml
+from pupiltune_trainables.data.defaults import with_dataset_yaml
 
 # What the network takes and gives, and how a folder's labels and names are to be read.
 FITTING_KEYS = {"task", "unknown", "halves", "size", "fit", "resize"}
@@ -80,19 +80,3 @@ def _completed(content: dict[str, Any], source: str) -> Study:
     if not study.data.all_sources:
         raise InputError("No data folder is given. Add --data DIR, or set data.path.")
     return study
-
-
-class Datasets:
-    """Opens the data of each run, once for all the runs that read it alike."""
-
-    def __init__(self) -> None:
-        self._opened: dict[str, Dataset] = {}
-        self._said: set[str] = set()
-
-    def __call__(self, settings: DataSettings) -> Dataset:
-        key = settings.model_dump_json(exclude={"labeled", "unlabeled", "folds", "fold"})
-        if key not in self._opened:
-            self._opened[key] = dataset = open_dataset(settings, progress=True)
-            say(*(note for note in dataset.notes if note not in self._said))
-            self._said.update(dataset.notes)
-        return self._opened[key]

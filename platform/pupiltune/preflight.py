@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow.compute as pc
 
-from pupiltune.inputs import Datasets
+from pupiltune.datasets import Datasets
 from pupiltune.study_folder import trained_run
+from pupiltune.using import LEARNT, SEEN, content_hashes
 from pupiltune_spaces.config import Config
 from pupiltune_spaces.errors import InputError
 from pupiltune_trainables.data.dataset import Dataset
@@ -38,14 +38,9 @@ def check_frames(configs: Iterable[Config], datasets: Datasets) -> None:
 def _check_earlier_frames(config: Config, earlier: str, dataset: Dataset) -> None:
     """A frame that the earlier run learnt, or was chosen on, would flatter this run's scores."""
     start_digest(config, dataset)  # refuses a folder without weights
-    frames = trained_run(earlier).frames()
-    selection, learnt = selection_of(config, dataset), ["labeled", "unlabeled"]
-    for split, rows, roles in [
-        ("validation", selection.val, learnt),
-        ("test", selection.test, [*learnt, "val"]),
-    ]:
-        seen = frames.filter(pc.field("role").isin(roles))["content"].to_numpy()
-        if shared := np.isin(dataset.layout["content"][rows], seen).sum():
+    run, selection = trained_run(earlier), selection_of(config, dataset)
+    for split, rows, roles in [("validation", selection.val, LEARNT), ("test", selection.test, SEEN)]:
+        if shared := np.isin(dataset.layout["content"][rows], content_hashes(run, roles)).sum():
             raise InputError(
                 f"model.start_from is {earlier}, a run that has seen {shared} of this one's {split} frames. "
                 "Start from another run, or hold out other videos."

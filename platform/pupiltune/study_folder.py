@@ -1,5 +1,7 @@
 """A study's folder and its record. Reading one needs neither Ray nor torch."""
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from platform import python_version
@@ -13,7 +15,7 @@ from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.keys import differences
 from pupiltune_spaces.places import Place, locate
 from pupiltune_spaces.tasks import TaskName
-from pupiltune_trainables.run_folder import Record, RunFolder, read_record
+from pupiltune_trainables.run_folder import Record, RunFolder, RunRecord, read_record
 
 if TYPE_CHECKING:
     from pupiltune_spaces.study import Study
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["search", "ablation"]
 _LIBRARIES = ("pupiltune", "torch", "segmentation-models-pytorch", "timm", "ray", "optuna", "numpy", "scipy")
+_READS_AT_ONCE = 16
 
 
 class Entry(BaseModel):
@@ -85,6 +88,19 @@ class StudyFolder:
                 f"{self.path} has no study.json. Name the --out folder of a search or an ablation."
             )
         return read_record(StudyRecord, self.record_file)
+
+    def records(self, entries: Iterable[Entry]) -> dict[str, RunRecord]:
+        """By run, of those that have started. They are read side by side, since a bucket is slow to answer."""
+
+        def read(run: str) -> RunRecord | None:
+            try:
+                return self.run(run).record()
+            except FileNotFoundError:
+                return None
+
+        runs = dict.fromkeys(entry.run for entry in entries)
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            return {run: record for run, record in zip(runs, pool.map(read, runs), strict=True) if record}
 
     def open(self, kind: Kind, study: "Study", dataset: "Dataset", identity: dict[str, Any]) -> StudyRecord:
         """The record to go on from, with the entries of earlier sittings."""

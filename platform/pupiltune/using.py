@@ -1,10 +1,12 @@
 """What the commands that use a trained model share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pyarrow.compute as pc
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from pupiltune.console import console
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 HARDWARE_KEYS = ("train.device", "train.threads", "train.precision")
 SCORING_KEYS = ("scoring.flips", "scoring.largest_region")
 MODEL_KEYS = ("data.crop", *SCORING_KEYS)
+LEARNT = ("labeled", "unlabeled")
+SEEN = (*LEARNT, "val")
 _THIS_MACHINE = {"train.workers": 1, "train.gpus": 1, "train.device": "auto", "train.threads": None}
 
 
@@ -38,6 +42,11 @@ def model_of(folder: RunFolder, config: Config) -> "Model":
     from pupiltune_trainables.inference.model import Model
 
     return Model.load(folder, config, local_layout(config.train).claim(config.train))
+
+
+def content_hashes(run: RunFolder, roles: Sequence[str] = SEEN) -> np.ndarray:
+    """Of the files that had one of these roles in the run."""
+    return run.frames().filter(pc.field("role").isin(roles))["content"].to_numpy()
 
 
 def on_disk(given: str | Place, role: str) -> Path:

@@ -11,14 +11,14 @@ from pupiltune_spaces.config import TrainSettings
     [
         ({}, [Node(2, 0)], Layout(gpus=0, threads=2, slots=1)),
         ({"threads": 1}, [Node(2, 0)], Layout(gpus=0, threads=1, slots=2)),
-        ({"workers": 2}, [Node(2, 0)], Layout(gpus=0, threads=1, slots=1)),
+        ({"workers": 2}, [Node(2, 0)], Layout(gpus=0, threads=1, slots=1, workers=2)),
         ({}, [Node(64, 0)], Layout(gpus=0, threads=8, slots=8)),
         ({}, [Node(4, 0), Node(16, 2)], Layout(gpus=1, threads=4, slots=2)),
         ({"gpus": 0.25}, [Node(16, 2)], Layout(gpus=0.25, threads=2, slots=8)),
         ({"gpus": 0.4}, [Node(16, 2)], Layout(gpus=0.4, threads=4, slots=4)),
-        ({"workers": 3}, [Node(8, 2), Node(8, 2)], Layout(gpus=1, threads=4, slots=1)),
+        ({"workers": 3}, [Node(8, 2), Node(8, 2)], Layout(gpus=1, threads=4, slots=1, workers=3)),
         ({"device": "cpu"}, [Node(16, 2)], Layout(gpus=0, threads=8, slots=2)),
-        ({"workers": 2}, [Node(0, 0), Node(4, 0)], Layout(gpus=0, threads=2, slots=1)),
+        ({"workers": 2}, [Node(0, 0), Node(4, 0)], Layout(gpus=0, threads=2, slots=1, workers=2)),
     ],
 )
 def test_runs_fill_the_hardware(train, nodes, expected):

@@ -21,6 +21,8 @@ from pupiltune_spaces.files import write_text
 from pupiltune_spaces.places import locate
 from tiny import TINY, cli, same_weights
 
+pytestmark = pytest.mark.slow
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -144,13 +146,3 @@ def test_mistakes_name_their_cause(s3, videos):
         refused = cli("data", "check", "s3://eyes/the frames")
     assert refused.returncode == 2
     assert "AWS_" in refused.stderr
-
-
-@pytest.mark.parametrize(
-    "address", ["s3://key:hunter2@eyes/out", "s3://eyes/out?secret_key=hunter2", "gs://eyes"]
-)
-def test_an_address_that_cannot_be_used_is_refused_without_showing_its_secret(videos, tmp_path, address):
-    for where in ({"data": videos, "out": address}, {"data": address, "out": tmp_path}):
-        with pytest.raises(pupiltune.InputError, match="s3://BUCKET/FOLDER") as refusal:
-            pupiltune.train("supervised", **where, overrides=TINY)
-        assert "hunter2" not in str(refusal.value)

@@ -99,6 +99,39 @@ def test_training_one_worker_needs_no_ray(videos, tmp_path):
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_help_status_and_mistakes_wait_for_no_heavy_library(run, videos, tmp_path):
+    out, missing = ["--out", tmp_path / "out"], ["--data", tmp_path / "missing"]
+    answered = [["--help"], ["search", "--help"], ["presets"], ["status", run]]
+    refused = [
+        [name, *words, *out]
+        for name, preset in [("train", "supervised"), ("search", "auto"), ("ablate", "ablation")]
+        for words in (["no-preset"], [preset, *missing], [preset, "--data", videos, "train.stepz=1"])
+    ]
+    refused += [
+        ["evaluate", run, *missing],
+        ["evaluate", run, "model.arch=fpn"],
+        ["predict", run, videos / "test/images", *out, "scoring.flips=7"],
+        ["predict", run, videos / "test/images", "--out", "s3://eyes/masks"],
+        ["export", run, "--out", tmp_path / "model.onnx", "scoring.flipz=true"],
+    ]
+    code = """
+import json, sys
+from pupiltune.cli import main
+statuses = []
+for sys.argv[1:] in json.load(sys.stdin):
+    try:
+        main()
+        statuses.append(0)
+    except SystemExit as end:
+        statuses.append(end.code)
+heavy = {"torch", "ray", "scipy", "optuna", "sklearn", "matplotlib", "pandas"}
+print(json.dumps([statuses, sorted(heavy & set(sys.modules))]))
+"""
+    lines = json.dumps(answered + refused, default=str)
+    printed = subprocess.check_output([sys.executable, "-c", code], input=lines, text=True)
+    assert json.loads(printed.splitlines()[-1]) == [[0] * len(answered) + [2] * len(refused), []]
+
+
 def test_a_users_own_file_in_out_is_never_overwritten(videos, tmp_path):
     (tmp_path / "config.yaml").write_text("method: {name: supervised}  # mine\n")
     with pytest.raises(pupiltune.InputError, match=r"already holds config\.yaml"):
@@ -189,3 +222,13 @@ def test_an_address_where_nothing_listens_is_refused(videos, tmp_path):
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(pupiltune.InputError, match="reaches no Ray cluster"):
             pupiltune.train("supervised", data=videos, out=tmp_path, overrides=TINY, address=address)
+
+
+@pytest.mark.parametrize(
+    "address", ["s3://key:hunter2@eyes/out", "s3://eyes/out?secret_key=hunter2", "gs://eyes"]
+)
+def test_an_address_that_cannot_be_used_is_refused_without_showing_its_secret(videos, tmp_path, address):
+    for where in ({"data": videos, "out": address}, {"data": address, "out": tmp_path}):
+        with pytest.raises(pupiltune.InputError, match="s3://BUCKET/FOLDER") as refusal:
+            pupiltune.train("supervised", **where, overrides=TINY)
+        assert "hunter2" not in str(refusal.value)

@@ -6,14 +6,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pupiltune.commands.report import conclude
 from pupiltune.console import say
-from pupiltune.dry_run import power_warning, print_runs
+from pupiltune.datasets import Datasets
 from pupiltune.execution.cluster import Cluster
 from pupiltune.execution.executor import execute
 from pupiltune.execution.layout import local_layout
 from pupiltune.folders import claimed
-from pupiltune.inputs import Datasets, load_study
+from pupiltune.inputs import load_study
 from pupiltune.plans.ablation import Ablation, AblationPlan
 from pupiltune.preflight import check_frames, check_networks
 from pupiltune.study_folder import StudyFolder, trained_run
@@ -55,6 +54,10 @@ def ablate(
     ablation.notes += _tuning_notes(ablation, base_files)
     configs = [job.config for job in ablation.jobs()]
     check_frames(configs, datasets)
+    # Late, so that a mistake is told before Optuna, scipy and matplotlib have loaded.
+    from pupiltune.concluding import conclude
+    from pupiltune.dry_run import power_warning, print_runs
+
     say(*ablation.notes, *power_warning(ablation))
     with Cluster(address) as cluster:
         layout = local_layout(settings.train) if dry_run else cluster.layout(settings.train)

@@ -1,17 +1,14 @@
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pupiltune.console import console, say
+from pupiltune.datasets import Datasets
 from pupiltune.execution.layout import local_layout
 from pupiltune.folders import check_score_file
-from pupiltune.inputs import FITTING_KEYS, READING_KEYS, Datasets, load_data_settings, moved_to
+from pupiltune.inputs import FITTING_KEYS, READING_KEYS, load_data_settings, moved_to
 from pupiltune.study_folder import trained_run
-from pupiltune.using import SCORING_KEYS, config_for_use
-from pupiltune_analysis.scores import write_scores
-from pupiltune_analysis.table_sheets import LIVE_MS
-from pupiltune_analysis.terminal import print_scores
+from pupiltune.using import SCORING_KEYS, config_for_use, content_hashes
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides, parse_overrides
@@ -32,18 +29,16 @@ def evaluate(
     """
     check_score_file(out)
     folder, values = trained_run(run), parse_overrides(overrides)
-    if fixed := [key for key in values if not key.startswith(("data.", "train.", *SCORING_KEYS))]:
-        raise InputError(
-            f"{fixed[0]} was settled when the model was trained. "
-            f"Give only data and train keys, {' or '.join(SCORING_KEYS)}."
-        )
     own = {key: values[key] for key in values if not key.startswith("data.")}
-    config = config_for_use(folder, own, ("train", *SCORING_KEYS))
+    config = config_for_use(folder, own, ("data", "train", *SCORING_KEYS))
     settings = load_data_settings(_data_keys(config.data, data), values)
     if fixed := [key for key in sorted(FITTING_KEYS) if getattr(settings, key) != getattr(config.data, key)]:
         raise InputError(f"data.{fixed[0]} was settled when the model was trained. Leave it out.")
     frames = _test_frames(Job(config, Datasets()(settings), folder))
     hardware = local_layout(config.train).claim(config.train)
+    from pupiltune_analysis.scores import write_scores
+    from pupiltune_analysis.table_sheets import LIVE_MS
+    from pupiltune_analysis.terminal import print_scores
     from pupiltune_trainables.inference.latency import measure_latency
     from pupiltune_trainables.scoring import Scorer
 
@@ -81,9 +76,8 @@ def _test_frames(job: Job) -> HeldOut:
         frames = HeldOut(job.dataset, job.selection().test)
     else:
         # The training data with a few files added is still, for the most part, the training data.
-        seen = job.folder.frames().filter(pc.field("role") != "test")["content"].to_numpy()
         given = HeldOut.of(job.dataset, record.classes, "The data")
-        frames = given.without_videos_of(seen)
+        frames = given.without_videos_of(content_hashes(job.folder))
         if left_out := len(given.rows) - len(frames.rows):
             say(f"Left out: {left_out} frames of videos that the run was trained or validated on.")
     if not len(frames.rows):

@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from pupiltune.console import say
-from pupiltune.inputs import Datasets, load_study
+from pupiltune.datasets import Datasets
+from pupiltune.inputs import load_study
 from pupiltune.plans.ablation import Ablation
 from pupiltune.preflight import check_frames, check_networks
 from pupiltune.study_folder import StudyFolder

@@ -7,9 +7,10 @@ import numpy as np
 
 from pupiltune.commands.load import load
 from pupiltune.console import say
-from pupiltune.using import on_disk, progress
+from pupiltune.study_folder import trained_run
+from pupiltune.using import HARDWARE_KEYS, MODEL_KEYS, config_for_use, model_of, on_disk, progress
 from pupiltune_spaces.errors import InputError
-from pupiltune_spaces.loading import Overrides
+from pupiltune_spaces.loading import Overrides, parse_overrides
 from pupiltune_spaces.places import Place
 from pupiltune_trainables.data.findings import Findings, count
 from pupiltune_trainables.inference.names import Names
@@ -52,11 +53,12 @@ def predict(
     given, findings = on_disk(source, "INPUT"), Findings()
     sources = find_sources(given, findings)
     stills, videos = ([one for one in sources if one.is_video == wanted] for wanted in (False, True))
-    model = load(run, overrides=overrides)
-    task = model.config.data.task
+    folder = trained_run(run)
+    config = config_for_use(folder, parse_overrides(overrides), HARDWARE_KEYS + MODEL_KEYS)
+    task = config.data.task
     if masks and task != "segmentation":
         raise InputError(f"{run} is a model for {task}, which gives no masks. Leave out --masks.")
-    if coco and not model.kind.categories(model.classes):
+    if coco and task == "classification":
         raise InputError(f"{run} is a model for {task}, which COCO cannot hold. Leave out --coco.")
     if coco and not stills:
         raise InputError(
@@ -66,11 +68,12 @@ def predict(
     outputs = Outputs(names.folder, (one.path for one in sources), origin=given)
     outputs.check(files := names.all(sources))
     if stills and any(
-        names.folder.resolve().is_relative_to(str(one.path)) for one in model.config.data.all_sources
+        names.folder.resolve().is_relative_to(str(one.path)) for one in config.data.all_sources
     ):
         findings.note(f"{out} lies in the training data, where its files may be taken for labels. Move it.")
     from pupiltune_trainables.inference.predicting import Predicting
 
+    model = model_of(folder, config)
     start = time.perf_counter()
     with progress() as report:
         predicting = Predicting(model, outputs, names, findings, report, side_by_side, exact)

@@ -2,21 +2,18 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from pupiltune.commands.report import conclude
-from pupiltune.console import describe, say
+from pupiltune.console import say
+from pupiltune.datasets import Datasets
 from pupiltune.execution.cluster import Cluster
 from pupiltune.execution.executor import execute
 from pupiltune.folders import claimed
-from pupiltune.inputs import Datasets, load_study
+from pupiltune.inputs import load_study
 from pupiltune.plans.budget import fitted
-from pupiltune.plans.search import SearchPlan
 from pupiltune.preflight import check_frames, check_networks, fold_notes
 from pupiltune.study_folder import StudyFolder
-from pupiltune_spaces.errors import InputError, TrainingError
-from pupiltune_spaces.files import write_bytes
+from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.loading import Overrides
 from pupiltune_spaces.places import Place, resolved
-from pupiltune_spaces.tasks import HEADLINES
 from pupiltune_trainables.job import identity
 
 
@@ -41,11 +38,7 @@ def search(
 
     `study` is a YAML file or a preset's name; `overrides` are `key=value` strings or a dict of dotted keys.
     """
-    settings, datasets, folder = (
-        load_study(study, data, overrides),
-        Datasets(),
-        StudyFolder(resolved(out)),
-    )
+    settings, datasets, folder = load_study(study, data, overrides), Datasets(), StudyFolder(resolved(out))
     configs = list(settings.search_extremes())
     if not settings.search.space:
         raise InputError(
@@ -54,6 +47,10 @@ def search(
     check_frames(configs, datasets)
     say(*fold_notes(settings))
     dataset = datasets(settings.data)
+    # Late, so that a mistake is told before Optuna, scipy and matplotlib have loaded.
+    from pupiltune.concluding import conclude, hand_over
+    from pupiltune.plans.search import SearchPlan
+
     with Cluster(address) as cluster:
         layout = cluster.layout(settings.train)
         check_networks(configs, datasets, gpu=bool(layout.gpus))
@@ -70,34 +67,9 @@ def search(
             plan = SearchPlan(settings, datasets, folder, record, layout.slots)
             execute(plan, cluster, layout, lease)
             cluster.close()
-            lines = _hand_over(plan)
+            lines = hand_over(plan)
             results = conclude(plan, shareable=shareable)
     say(*lines)
     return SearchResult(
         folder.path / "best.yaml", folder.path / "weights.safetensors", results.trials, results.scores
     )
-
-
-def _hand_over(plan: SearchPlan) -> list[str]:
-    """Writes each method's chosen config, and the winner's config and weights. Returns what to tell the user."""
-    choices, out = plan.choices(), plan.folder.path
-    if not choices:
-        errors = [
-            error for entry in plan.record.entries if (error := plan.folder.run(entry.run).record().error)
-        ]
-        raise TrainingError(f"No config ran to its end. The last failure: {errors[-1]}")
-    best_runs = {
-        method: max(choice.completed(), key=lambda pair: pair[0]) for method, choice in choices.items()
-    }
-    for method, (_, run) in best_runs.items():
-        run.job.config.write(out / f"best-{method.replace(':', '-')}.yaml")
-    method = max(choices, key=lambda name: choices[name].merit())
-    score, winner = best_runs[method]
-    winner.job.config.write(out / "best.yaml")
-    write_bytes(out / "weights.safetensors", winner.job.folder.weights_file.read_bytes())
-    plan.record.winner, title = winner.entry.run, HEADLINES[plan.record.task].title
-    return [
-        f"Chosen on validation: {method}, {describe(winner.entry.values)}",
-        f"Its best run (seed {winner.entry.seed}, validation {title} {score:.4f}) is {winner.job.folder.path}",
-        f"Train it again with: pupiltune train {out / 'best.yaml'} --out DIR",
-    ]

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pupiltune.console import say
-from pupiltune.inputs import Datasets, load_data_settings, moved_to
+from pupiltune.datasets import Datasets
+from pupiltune.inputs import load_data_settings, moved_to
 from pupiltune.study_folder import trained_run
-from pupiltune.using import HARDWARE_KEYS, config_for_use, model_of, on_disk, progress
+from pupiltune.using import HARDWARE_KEYS, config_for_use, content_hashes, model_of, on_disk, progress
 from pupiltune_analysis.csv_text import write_rows
 from pupiltune_spaces.data import DataSettings, Source
 from pupiltune_spaces.errors import InputError
@@ -63,7 +63,7 @@ def suggest(
     selection = select_frames(dataset, settings, config.train.seed)
     layout, pool = dataset.layout, selection.unlabeled
     # Other data may be split anew, but the videos that this run held out stay held out.
-    held_out = folder.frames().filter(pc.field("role").isin(["val", "test"]))["content"].to_numpy()
+    held_out = content_hashes(folder, ["val", "test"])
     pool = pool[~np.isin(layout["group"][pool], layout["group"][np.isin(layout["content"], held_out)])]
     if is_pool:
         pool = pool[layout["source"][pool] == len(settings.all_sources) - 1]

@@ -17,10 +17,13 @@ def _node(resources: Mapping[str, float]) -> Node:
 
 
 def live_nodes() -> list[Node]:
+    """The driver's own comes first."""
     nodes = {node["NodeID"]: _node(node["Resources"]) for node in ray.nodes() if node["Alive"]}
-    if ray.get_runtime_context().get_node_id() not in nodes:  # Ray would wait for it for ever
+    if not (
+        own := nodes.pop(ray.get_runtime_context().get_node_id(), None)
+    ):  # Ray would wait for it for ever
         raise TrainingError("Ray's node on this machine has died. The same command goes on from here.")
-    return list(nodes.values())
+    return [own, *nodes.values()]
 
 
 def possible_nodes() -> list[Node]:

@@ -48,7 +48,7 @@ class Cluster(ExitStack):
     def __init__(self, address: str | None) -> None:
         super().__init__()
         self._address = address or os.environ.get("RAY_ADDRESS")
-        self._started = False
+        self.is_started = False
         self.token_file: Path | None = None
         self.is_private = not self._address and not (
             "ray" in sys.modules and sys.modules["ray"].is_initialized()
@@ -64,9 +64,9 @@ class Cluster(ExitStack):
 
     def start(self, *, dashboard: bool = False) -> None:
         """Ray Train asks the dashboard whether a lost trial's workers can be freed. It takes seconds to start."""
-        if self._started:
+        if self.is_started:
             return
-        self._started = True
+        self.is_started = True
         self.enter_context(mock.patch.dict(os.environ, _SETTINGS))
         import ray
 

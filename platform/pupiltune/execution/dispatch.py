@@ -1,11 +1,10 @@
 """Stands between a plan and whatever runs its jobs: hands out what is new, and replays what is done."""
 
 import contextlib
-from collections.abc import Callable
 
 from pupiltune.console import say
 from pupiltune.execution.faults import Fault, Faults
-from pupiltune.execution.layout import Layout
+from pupiltune.execution.slots import Slots
 from pupiltune.lease import Lease
 from pupiltune.live import Board
 from pupiltune.plans.plan import Plan, Request, auxiliary_requests
@@ -16,9 +15,8 @@ _FAILURES_BEFORE_GIVING_UP = 8
 
 
 class Dispatcher:
-    def __init__(self, plan: Plan, board: Board, layout: Layout, lease: Lease) -> None:
-        self._plan, self._board, self.layout, self._lease = plan, board, layout, lease
-        self.slots: Callable[[], int] = lambda: layout.slots
+    def __init__(self, plan: Plan, board: Board, slots: Slots, lease: Lease) -> None:
+        self._plan, self._board, self._slots, self._lease = plan, board, slots, lease
         self._running: dict[Request, int] = {}
         """Each with the last step that has been judged."""
         self._waiting: list[Request] = []
@@ -35,7 +33,7 @@ class Dispatcher:
         """The next request to start, if there is one and room for it."""
         self._lease.check()
         self._plan.save_now_and_then()
-        while len(self._running) < self.slots() and self._goes_on and (request := self._next()):
+        while len(self._running) < self._slots.count() and self._goes_on and (request := self._next()):
             job, record = request.job, self._opened(request)
             is_done = job.is_ended_by(record)
             # What a run has already been let past stands, whichever trials have ended since.
@@ -92,7 +90,7 @@ class Dispatcher:
 
     def _next(self) -> Request | None:
         while not (ready := next(filter(self._may_start, self._waiting), None)):
-            if len(self._waiting) >= self.slots() or not (new := self._plan.next_request(self.idle)):
+            if len(self._waiting) >= self._slots.count() or not (new := self._plan.next_request(self.idle)):
                 return None
             self._waiting += [*auxiliary_requests(new), new]
         self._waiting.remove(ready)

@@ -1,5 +1,6 @@
 """How many runs fit on the hardware, and what each worker gets."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,10 @@ class Node:
     cpus: int
     gpus: int
 
+    def places(self, gpus: float) -> int:
+        """For workers with one thread and this share of a GPU, were there CPUs enough."""
+        return self.gpus * int(1 / gpus) if gpus else self.cpus
+
 
 def this_machine() -> Node:
     import joblib
@@ -37,14 +42,18 @@ class Layout:
     threads: int
     slots: int
     """How many runs go at once."""
+    workers: int = 1
+    """Of each run."""
 
     @property
     def worker_resources(self) -> dict[str, float]:
         return {"CPU": self.threads} | ({"GPU": self.gpus} if self.gpus else {})
 
     def workers_on(self, nodes: Sequence[Node]) -> int:
-        by_gpus = [node.gpus * int(1 / self.gpus) if self.gpus else node.cpus for node in nodes]
-        return sum(min(count, node.cpus // self.threads) for node, count in zip(nodes, by_gpus, strict=True))
+        return sum(min(node.places(self.gpus), node.cpus // self.threads) for node in nodes)
+
+    def runs_on(self, nodes: Sequence[Node]) -> int:
+        return self.workers_on(nodes) // self.workers
 
     def claim(self, train: TrainSettings) -> "Hardware":
         """Sets the calling process up as one worker."""
@@ -67,16 +76,13 @@ def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:
         )
     if gpu:
         nodes = [node for node in nodes if node.gpus]
-        places = [node.gpus * int(1 / train.gpus) for node in nodes]
-        fair_share = min(
-            _MOST_GPU_THREADS, *(node.cpus // count for node, count in zip(nodes, places, strict=True))
-        )
+        fair_share = min(_MOST_GPU_THREADS, *(node.cpus // node.places(train.gpus) for node in nodes))
     else:
-        places = [node.cpus for node in nodes]
-        fair_share = min(_MOST_CPU_THREADS, max(places) // -(-train.workers // len(nodes)))
+        workers_a_node = math.ceil(train.workers / len(nodes))
+        fair_share = min(_MOST_CPU_THREADS, max(node.cpus for node in nodes) // workers_a_node)
     threads = train.threads or max(1, fair_share)
-    layout = Layout(train.gpus if gpu else 0, threads, slots=0)
-    if (workers := layout.workers_on(nodes)) < train.workers:
+    layout = Layout(train.gpus if gpu else 0, threads, slots=0, workers=train.workers)
+    if not (slots := layout.runs_on(nodes)):
         has = f"{sum(node.cpus for node in nodes)} CPUs" + (
             f" and {sum(node.gpus for node in nodes)} GPUs" if gpu else ""
         )
@@ -84,7 +90,7 @@ def lay_out(train: TrainSettings, nodes: Sequence[Node], place: str) -> Layout:
             f" with train.threads={threads}" if train.threads else ""
         )
         raise InputError(
-            f"{needs}, but {place} has {has}: room for {workers}. "
+            f"{needs}, but {place} has {has}: room for {layout.workers_on(nodes)}. "
             f"Lower {'train.threads or ' if train.threads else ''}train.workers, or name a larger cluster with --address."
         )
-    return replace(layout, slots=workers // train.workers)
+    return replace(layout, slots=slots)

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -12,11 +12,14 @@ from unittest import mock
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
+from ray.tune.utils.object_cache import _ObjectCache
 
 from pupiltune.execution.assignment import Assignment
+from pupiltune.execution.capacity import live_nodes
 from pupiltune.execution.cluster import ray_scratch
 from pupiltune.execution.dispatch import Dispatcher
 from pupiltune.execution.faults import Fault, halt
+from pupiltune.execution.layout import Layout
 from pupiltune.execution.trial import Trial
 from pupiltune.plans.plan import Request
 from pupiltune_trainables.job import Job
@@ -85,19 +88,32 @@ class _Scheduler(FIFOScheduler):
             raise self._searcher.error  # a trial that waits for a node may never end
 
 
-def run_trials(dispatcher: Dispatcher, first: Request, assign: Callable[[Job], Assignment]) -> None:
+def _keeping_idle_actors(resources: tune.PlacementGroupFactory, count: int) -> AbstractContextManager[Any]:
+    """Tune keeps only one, so at each of a search's stages the others would start, and import torch, anew."""
+    idle = _ObjectCache()
+    idle.increase_max(resources, by=count)
+    return mock.patch("ray.tune.execution.tune_controller._ObjectCache", return_value=idle)
+
+
+def run_trials(
+    dispatcher: Dispatcher, first: Request, layout: Layout, assign: Callable[[Job], Assignment]
+) -> None:
     searcher = _Searcher(dispatcher, first, assign)
     # A trial with several workers only waits for them, and they ask for their own resources.
-    on_one = first.job.config.train.workers == 1
-    resources = dispatcher.layout.worker_resources if on_one else {"memory": 1.0}
+    resources = tune.PlacementGroupFactory(
+        [layout.worker_resources if layout.workers == 1 else {"memory": 1.0}]
+    )
+    # On other nodes, idle actors would stop an autoscaler from ending them, and could die unnoticed.
+    # An idle actor would also hold on to the several workers of its pruned trial.
+    on_this_node = layout.runs_on(live_nodes()[:1]) >= layout.slots
     with (
         ray_scratch() as scratch,
-        mock.patch.object(
-            logging.getLogger("ray.tune.tune"), "disabled", True
-        ),  # it lists retried trials as lost
+        _keeping_idle_actors(resources, layout.slots if on_this_node and layout.workers == 1 else 0),
+        # It lists retried trials as lost.
+        mock.patch.object(logging.getLogger("ray.tune.tune"), "disabled", True),
     ):
         tune.Tuner(
-            tune.with_resources(Trial, tune.PlacementGroupFactory([resources])),
+            tune.with_resources(Trial, resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=_Scheduler(searcher),

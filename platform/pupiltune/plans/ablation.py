@@ -1,12 +1,13 @@
 """An ablation: every row of every table, for each seed and fold, with shared runs trained once."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pupiltune.inputs import FITTING_KEYS, Datasets, load_data_settings
+from pupiltune.datasets import Datasets
+from pupiltune.inputs import FITTING_KEYS, load_data_settings
 from pupiltune.plans.plan import Plan, Request, auxiliary_requests, job_in
 from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_analysis.results import Row, TablePlan
@@ -16,6 +17,7 @@ from pupiltune_spaces.errors import InputError, suggest
 from pupiltune_spaces.keys import differences
 from pupiltune_spaces.study import Study
 from pupiltune_trainables.job import HeldOut, Job, identity, selection_of
+from pupiltune_trainables.run_folder import RunRecord
 
 
 @dataclass
@@ -122,13 +124,12 @@ class Ablation:
         return frames
 
 
-def _changes(ablation: Ablation, earlier: StudyRecord) -> Iterator[str]:
+def _changes(ablation: Ablation, earlier: Sequence[Entry], records: Mapping[str, RunRecord]) -> Iterator[str]:
     """What the new tables would lose of the work that was done for the old ones."""
-    for entry in earlier.entries:
-        if not (folder := ablation.folder.run(entry.run)).record_file.exists():
+    for entry in earlier:
+        if not (record := records.get(entry.run)):
             continue
-        record, request = folder.record(), ablation.requests.get(entry.run)
-        if request:
+        if request := ablation.requests.get(entry.run):
             for name in record.tested:
                 if name not in request.job.tests or name in request.job.untested(record):
                     yield f"the test set {name!r} is left out, or its data has changed"
@@ -142,13 +143,16 @@ def _changes(ablation: Ablation, earlier: StudyRecord) -> Iterator[str]:
 class AblationPlan(Plan):
     def __init__(self, ablation: Ablation, record: StudyRecord) -> None:
         super().__init__(ablation.folder, record)
-        if changes := list(dict.fromkeys(_changes(ablation, record))):
+        runs = self.folder.records(record.entries)
+        if changes := list(dict.fromkeys(_changes(ablation, record.entries, runs))):
             mend = "An ablation can only grow, by seeds, levels and tables. Choose a new --out."
             raise InputError("\n  ".join([f"{self.folder.path} holds another study:", *changes[:8], mend]))
         # Seed by seed, so that the report of an unfinished study has every row.
         self._queue = deque(sorted(ablation.requests.values(), key=lambda request: request.entry.seed))
-        self._steps = {
-            request: 0 if request.job.is_done() else request.job.config.train.steps for request in self._queue
+        self._done = {
+            request
+            for run, request in ablation.requests.items()
+            if run in runs and request.job.is_ended_by(runs[run])
         }
         record.entries = [request.entry for request in self._queue]
         record.tables = ablation.tables
@@ -158,4 +162,6 @@ class AblationPlan(Plan):
         return self._queue.popleft() if self._queue else None
 
     def steps_to_come(self) -> float:
-        return sum(self._steps[request] for request in list(self._queue))
+        return sum(
+            request.job.config.train.steps for request in list(self._queue) if request not in self._done
+        )

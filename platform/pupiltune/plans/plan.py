@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pupiltune.inputs import Datasets
+from pupiltune.datasets import Datasets
 from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_spaces.config import Config
 from pupiltune_trainables.job import HeldOut, Job, run_id

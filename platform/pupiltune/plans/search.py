@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from pupiltune.inputs import Datasets
+from pupiltune.datasets import Datasets
 from pupiltune.plans.plan import Plan, Request, auxiliary_requests, job_in
 from pupiltune.plans.sampler import Sampler
 from pupiltune.plans.search_arm import Arm, Finalist
@@ -176,9 +176,9 @@ class SearchPlan(Plan):
         ]
         if not tested:
             notes.append("There is no test split. Settings were chosen on these scores, which flatters them.")
-        dropped = {entry.run for entry in self.record.entries} - {rerun.entry.run for rerun in chosen}
-        folders = [self.folder.run(run) for run in dropped]
-        if any(folder.record_file.exists() and folder.record().tested for folder in folders):
+        kept = {rerun.entry.run for rerun in chosen}
+        dropped = self.folder.records(entry for entry in self.record.entries if entry.run not in kept)
+        if any(record.tested for record in dropped.values()):
             notes.append("The search was extended after an earlier choice had been scored on the test split.")
         return notes
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pupiltune.commands.load import load
+from pupiltune.using import content_hashes
 from pupiltune_analysis.detection import CONFIDENT
 from pupiltune_spaces.data import DataSettings
 from pupiltune_spaces.errors import InputError
@@ -63,14 +65,10 @@ def of_model(
 
 
 def _of_run(path: Path, references: References, rows: list[int], findings: Findings) -> Boxes:
-    from pupiltune.commands.load import load  # torch takes seconds to import
-
     model = load(path)
     if (task := model.config.data.task) != "detection":
         raise InputError(f"{path} is a model for {task}, and a review needs boxes. Name a detection run.")
-    frames = model.folder.frames().to_pylist()
-    seen = {frame["content"] for frame in frames if frame["role"] != "test"}
-    found = {}
+    seen, found = set(content_hashes(model.folder).tolist()), {}
     for row in rows:
         file = references.items[row].path
         if content_hash(Path(file).read_bytes()) in seen:

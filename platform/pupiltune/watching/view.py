@@ -1,6 +1,5 @@
 """A study's runs as they stand now. The folder of `train` counts as a study of one run."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +7,6 @@ from pupiltune.study_folder import Entry, StudyFolder, StudyRecord
 from pupiltune_spaces.errors import InputError
 from pupiltune_spaces.places import Place
 from pupiltune_trainables.run_folder import Point, RunFolder, RunRecord
-
-_READS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +47,11 @@ class StudyView:
             self.runs = [RunView(entry, self._single, record)]
             return
         self.study = self._folder.record()
-        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
-            self.runs = [run for run in pool.map(self._view, self.study.entries) if run]
-
-    def _view(self, entry: Entry) -> RunView | None:
-        folder = self._folder.run(entry.run)
-        try:
-            record = self._ended.get(entry.run) or folder.record()
-        except FileNotFoundError:
-            return None
-        if record.status != "interrupted" and not record.retry:
-            self._ended[entry.run] = record
-        return RunView(entry, folder, record)
+        entries = self.study.entries
+        records = self._ended | self._folder.records(one for one in entries if one.run not in self._ended)
+        self._ended = {
+            run: own for run, own in records.items() if own.status != "interrupted" and not own.retry
+        }
+        self.runs = [
+            RunView(one, self._folder.run(one.run), records[one.run]) for one in entries if one.run in records
+        ]
