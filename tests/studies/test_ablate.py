@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 
-import pyarrow.parquet as pq
 import pytest
 
 import pupiltune
@@ -68,26 +67,6 @@ def test_a_dry_run_lists_times_and_warns_but_writes_nothing(study, videos, tmp_p
     assert result.estimated_seconds > 0
     assert "too few test videos" in printed
     assert not (tmp_path / "out").exists()
-
-
-def test_folds_test_every_video_once_and_say_which_were_tuned_on(study, videos, tmp_path, ray_cluster):
-    search = TINY | {"search.trials": 1, "search.top": 1, "study.seeds": 1, "optimizer.lr": 0.07}
-    pupiltune.search("mean-teacher", data=videos, out=tmp_path / "search", overrides=search)
-    values = {"data.folds": 3, "study.seeds": 1, "ablation.factors.method.lambda": [0.1]}
-    result = pupiltune.ablate(
-        study, out=tmp_path / "out", base=tmp_path / "search/best.yaml", overrides=values
-    )
-    folder = StudyFolder(tmp_path / "out")
-    assert {folder.run(run).config().optimizer.lr for run in result.runs} == {0.07}
-    for row in folder.record().tables[0].rows:
-        tested = []
-        for run in row.runs:
-            frames = pq.read_table(folder.run(run).frames_file).to_pylist()
-            held_out = {frame["group"] for frame in frames if frame["role"] == "test"}
-            assert not held_out & {frame["group"] for frame in frames if frame["role"] != "test"}
-            tested += held_out
-        assert sorted(tested) == [f"video{number:02}" for number in range(1, 11)]
-    assert "tuned on 2 of the 10 videos" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_the_papers_study_fills_every_table(tmp_path, ray_cluster):

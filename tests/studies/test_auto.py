@@ -1,11 +1,8 @@
-import pyarrow.parquet as pq
 import pytest
 
 import pupiltune
 from pupiltune.inputs import load_study
 from pupiltune.plans import budget
-from pupiltune.study_folder import StudyFolder
-from pupiltune_spaces.files import read_yaml
 from pupiltune_trainables.pace import Pace
 from tiny import TINY, tiny_job
 
@@ -34,30 +31,3 @@ def test_too_few_hours_are_refused_with_as_many_as_will_do(videos, tmp_path):
     with pytest.raises(pupiltune.InputError, match=r"need 0\.27\."):
         steps_for(videos, tmp_path, 0.26, 1)
     assert steps_for(videos, tmp_path, 0.27, 1) == 100
-
-
-@pytest.mark.usefixtures("ray_cluster")
-def test_auto_searches_the_method_and_resumes_at_the_length_it_fitted(videos, tmp_path, monkeypatch):
-    paces = []
-
-    def six_steps(study, job, pace, slots):
-        paces.append(pace)
-        return 6
-
-    monkeypatch.setattr(budget, "fitting_steps", six_steps)
-    values = UNLIMITED | {"search.trials": 4, "study.seeds": 1}
-    for hours in (1, 2):
-        found = pupiltune.search(
-            "auto", data=videos, out=tmp_path, overrides=values | {"search.hours": hours}
-        )
-    assert len(paces) == 1
-    assert read_yaml(found.best_config)["train"]["steps"] == 6
-    folder, trials = StudyFolder(tmp_path), pq.read_table(tmp_path / "trials.parquet").to_pylist()
-    methods = {trial["run"]: folder.run(trial["run"]).config().method.name for trial in trials}
-    assert set(methods.values()) == {"weak-to-strong", "mean-teacher", "supervised"}
-    for row in folder.record().tables[0].rows:
-        assert (
-            row.label
-            == methods[row.runs[0]]
-            == read_yaml(tmp_path / f"best-{row.label}.yaml")["method"]["name"]
-        )

@@ -38,6 +38,7 @@ def test_a_full_disk_ends_the_study_and_fails_no_run(folder):
     assert folder.record().status == "interrupted"
 
 
+@pytest.mark.slow
 def test_a_run_that_always_kills_its_process_is_recorded_and_the_study_goes_on(
     videos, tmp_path, monkeypatch, capsys
 ):

@@ -14,6 +14,7 @@ import pytest
 
 from tiny import TINY, command
 
+pytestmark = pytest.mark.slow
 SEARCH = {
     "search": {"space": {"optimizer.lr": [0.1, 1e-9, 0.11]}, "trials": 2, "top": 1, "baseline": None},
     "search.first": [{"optimizer.lr": 1e-9}],

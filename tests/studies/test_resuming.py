@@ -7,11 +7,13 @@ from pathlib import Path
 import joblib
 import psutil
 import pyarrow.parquet as pq
+import pytest
 
 import pupiltune
 from pupiltune.execution.cluster import Cluster
 from tiny import TINY, command
 
+pytestmark = pytest.mark.slow
 # All the cores for one run, so that trials go one after another and always meet the same rivals.
 ONE_BY_ONE = TINY | {"train.threads": joblib.cpu_count(), "train.checkpoint_seconds": 0}
 

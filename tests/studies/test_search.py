@@ -2,9 +2,12 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
+import ray
+from ray._private.state import actors
 from safetensors.torch import load_file
 
 import pupiltune
+from pupiltune.plans import budget
 from pupiltune.study_folder import StudyFolder
 from pupiltune_spaces.files import read_yaml
 from tiny import TINY, cli, same_weights
@@ -14,9 +17,15 @@ SMALL = TINY | {"train.steps": 16, "search.trials": 5, "search.top": 2, "study.s
 
 
 @pytest.fixture(scope="module")
-def out(videos, tmp_path_factory, ray_cluster):
-    folder = tmp_path_factory.mktemp("search")
+def actors_started():
+    return set()
+
+
+@pytest.fixture(scope="module")
+def out(videos, tmp_path_factory, ray_cluster, actors_started):
+    folder, before = tmp_path_factory.mktemp("search"), set(actors())
     pupiltune.search("mean-teacher", data=videos, out=folder, overrides=SMALL)
+    actors_started |= set(actors()) - before
     return folder
 
 
@@ -24,6 +33,10 @@ def trials_of(out, **wanted):
     return pq.read_table(
         out / "trials.parquet", filters=[(key, "=", value) for key, value in wanted.items()] or None
     ).to_pylist()
+
+
+def test_no_slot_starts_a_second_actor_for_a_later_stage(out, actors_started):
+    assert 0 < len(actors_started) <= ray.cluster_resources()["CPU"]
 
 
 def test_the_papers_setting_is_the_first_trial(out):
@@ -115,3 +128,50 @@ def test_a_budget_in_hours_ends_the_search(videos, tmp_path):
     values = TINY | {"search.trials": None, "search.hours": 1e-12, "search.top": 1, "study.seeds": 1}
     result = pupiltune.search("supervised", data=videos, out=tmp_path, overrides=values)
     assert result.trials["stage"].to_pylist() == ["search", "confirm"]
+
+
+def test_an_ablation_of_its_choices_tests_every_video_once_and_says_which_were_tuned_on(out, tmp_path):
+    (study := tmp_path / "study.yaml").write_text(
+        "ablation: {factors: {method.name: [supervised, mean-teacher]}}"
+    )
+    values = {"data.folds": 3, "study.seeds": 1, "train.steps": 2}
+    result = pupiltune.ablate(study, out=tmp_path / "out", base=out / "best.yaml", overrides=values)
+    folder = StudyFolder(tmp_path / "out")
+    assert len(result.runs) == 2 * 3
+    for config in (folder.run(run).config() for run in result.runs):
+        assert config.optimizer.lr == read_yaml(out / f"best-{config.method.name}.yaml")["optimizer"]["lr"]
+    for row in folder.record().tables[0].rows:
+        tested = []
+        for run in row.runs:
+            frames = pq.read_table(folder.run(run).frames_file).to_pylist()
+            held_out = {frame["group"] for frame in frames if frame["role"] == "test"}
+            assert not held_out & {frame["group"] for frame in frames if frame["role"] != "test"}
+            tested += held_out
+        assert sorted(tested) == [f"video{number:02}" for number in range(1, 11)]
+    assert "tuned on 2 of the 10 videos" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_auto_searches_the_method_and_resumes_at_the_length_it_fitted(videos, tmp_path, monkeypatch):
+    paces = []
+
+    def six_steps(study, job, pace, slots):
+        paces.append(pace)
+        return 6
+
+    monkeypatch.setattr(budget, "fitting_steps", six_steps)
+    values = TINY | {"train.steps": 1000, "search.trials": 4, "study.seeds": 1}
+    for hours in (1, 2):
+        found = pupiltune.search(
+            "auto", data=videos, out=tmp_path, overrides=values | {"search.hours": hours}
+        )
+    assert len(paces) == 1
+    assert read_yaml(found.best_config)["train"]["steps"] == 6
+    folder, trials = StudyFolder(tmp_path), pq.read_table(tmp_path / "trials.parquet").to_pylist()
+    methods = {trial["run"]: folder.run(trial["run"]).config().method.name for trial in trials}
+    assert set(methods.values()) == {"weak-to-strong", "mean-teacher", "supervised"}
+    for row in folder.record().tables[0].rows:
+        assert (
+            row.label
+            == methods[row.runs[0]]
+            == read_yaml(tmp_path / f"best-{row.label}.yaml")["method"]["name"]
+        )

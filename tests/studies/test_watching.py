@@ -20,6 +20,7 @@ from faults.victim import environment_for, until
 from pupiltune_trainables.run_folder import RunFolder
 from tiny import TINY, command
 
+pytestmark = pytest.mark.slow
 SEARCH = TINY | {
     "method": {"name": "journaled:Settings", "lambda": 0.5},
     "search": {"space": {"optimizer.lr": {"low": 1e-3, "high": 0.1, "log": True}}, "baseline": None},
