@@ -1,21 +1,26 @@
-"""The saving of `models/subpixel.py` for fixed weights, as four 2×2 kernels, which run faster in 8 bits."""
+"""The same U-Net with fewer multiplications, for 8-bit runtimes, which want convolutions alone.
+
+A 3×3 kernel on pixels that were only doubled sees just 2×2 different ones. So four 2×2 kernels on the
+smaller map give the same result, with 4/9 of the work.
+"""
 
 import copy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, pixel_shuffle
+from torch.nn.functional import conv2d, pad, pixel_shuffle
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from pupiltune_trainables.models.subpixel import only_doubles, summed_kernels
+from pupiltune_trainables.models.subpixel import only_doubles
 
 
 class _Block(nn.Module):
     def __init__(self, block: Any, doubled_channels: int) -> None:
         super().__init__()
         fused: Any = fuse_conv_bn_eval(block.conv1[0], block.conv1[1])
-        sums = summed_kernels(fused.weight[:, :doubled_channels])
+        wide = pad(fused.weight[:, :doubled_channels], (1, 1, 1, 1))
+        sums = wide[..., 1:, 1:] + wide[..., :-1, 1:] + wide[..., 1:, :-1] + wide[..., :-1, :-1]
         kernels = [sums[..., row::2, column::2] for row in (1, 0) for column in (1, 0)]
         self.kernels = nn.Parameter(torch.stack(kernels, 1).flatten(0, 1).contiguous())
         self.bias = nn.Parameter(fused.bias.repeat_interleave(4))

@@ -1,24 +1,14 @@
 """A U-Net's decoder with fewer multiplications.
 
-A 3×3 kernel on pixels that were only doubled sees just 2×2 different ones. So a kernel on the smaller map
-gives the same result, with 4/9 of the work.
+Doubled pixels are copies. So each of a 3×3 kernel's nine taps can be applied before the doubling, for a quarter of the work.
 """
 
 from typing import Any
 
+import torch
 from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoderBlock
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, conv_transpose2d, pad
-
-# On fewer pixels, summing the kernels costs more than it saves.
-_FEWEST_PIXELS = 512
-
-
-def summed_kernels(kernels: Tensor) -> Tensor:
-    """[..., 3, 3] to [..., 4, 4]: what a pixel of the smaller map is multiplied by, wherever it lies under them."""
-    wide = pad(kernels, (1, 1, 1, 1))
-    rows = wide[..., 1:, :] + wide[..., :-1, :]
-    return rows[..., 1:] + rows[..., :-1]
+from torch.nn.functional import conv2d, linear, pad
 
 
 def only_doubles(part: Any) -> bool:
@@ -31,22 +21,33 @@ def only_doubles(part: Any) -> bool:
     )
 
 
+def _gathered(taps: Tensor, axis: int) -> Tensor:
+    """[N, H, W, 3, ...] to [N, H, W, ...], twice as long in `axis`: each new pixel sums the three taps that reach it."""
+    before, own, after = taps.unbind(3)
+    later_axes = [0, 0] * (own.ndim - 1 - axis)
+    even, odd = (
+        pad(before, [*later_axes, 1, -1]) + own + after,
+        before + own + pad(after, [*later_axes, -1, 1]),
+    )
+    return torch.stack([even, odd], axis + 1).flatten(axis, axis + 1)
+
+
 class SubpixelBlock(UnetDecoderBlock):
-    """Has SMP's weights, and saves the work in training. `inference/subpixel.py` does so for fixed weights."""
+    """Has SMP's weights. It takes SMP's way where this one has not been shown to be faster: on a GPU, and in bf16."""
 
     def forward(
         self, features: Tensor, height: int, width: int, skip_connection: Tensor | None = None
     ) -> Tensor:
-        count, channels, rows, columns = features.shape
-        is_doubled = (height, width) == (2 * rows, 2 * columns)
-        if not (self.training and is_doubled and count * rows * columns >= _FEWEST_PIXELS):
+        channels, rows, columns = features.shape[1:]
+        gains = features.is_cpu and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_exporting())
+        if not gains or (height, width) != (2 * rows, 2 * columns):
             return super().forward(features, height, width, skip_connection)
         convolution, norm, activation = self.conv1
         doubled, skipped = convolution.weight.split([channels, convolution.in_channels - channels], 1)
-        kernels = summed_kernels(doubled).flip(2, 3).transpose(0, 1)
-        features = conv_transpose2d(features, kernels, stride=2, padding=1)
+        taps = linear(features.permute(0, 2, 3, 1), doubled.permute(2, 3, 0, 1).flatten(0, 2))
+        features = _gathered(_gathered(taps.unflatten(3, (3, 3, -1)), 1), 2).permute(0, 3, 1, 2)
         if skip_connection is not None:
-            features = features.add_(conv2d(skip_connection, skipped, padding=1))
+            features = conv2d(skip_connection, skipped, padding=1).add_(features)
         return self.conv2(activation(norm(features)))
 
 
