@@ -10,30 +10,12 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from pupiltune_analysis.results import Generated
-from pupiltune_spaces.config import Config, OptimizerSettings
+from pupiltune_spaces.config import Config
 from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import Feed, random_stream
 from pupiltune_trainables.hardware import Hardware
-from pupiltune_trainables.models.network import Normalized, encoder_of
+from pupiltune_trainables.methods.optimizer import Optimizer
 from pupiltune_trainables.tasks.base import Task
-
-
-def _groups(settings: OptimizerSettings, network: nn.Module, lr_scale: float = 1.0) -> list[dict[str, Any]]:
-    if not isinstance(network, Normalized):
-        return [{"params": list(network.parameters()), "lr_scale": lr_scale}]
-    encoder = set(encoder_of(network).parameters())
-    return [
-        {"params": [each for each in network.parameters() if (each in encoder) == inside], "lr_scale": scale}
-        for inside, scale in [(True, lr_scale * settings.encoder_lr_scale), (False, lr_scale)]
-    ]
-
-
-def build_optimizer(settings: OptimizerSettings, network: nn.Module) -> torch.optim.Optimizer:
-    groups = _groups(settings, network)
-    common: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": True}
-    if settings.name == "sgd":
-        return torch.optim.SGD(groups, momentum=settings.momentum, **common)
-    return torch.optim.AdamW(groups, betas=(settings.momentum, 0.999), **common)
 
 
 class Method(ABC):
@@ -46,7 +28,7 @@ class Method(ABC):
         self.network = network = self._on_device(task.initial_network())
         """The student itself. `student` is the same network, with its gradients shared among the workers."""
         self.student = ranks.data_parallel(network)
-        self.optimizer = build_optimizer(config.optimizer, network)
+        self.optimizer = Optimizer(config.optimizer, network)
         self.further_networks: dict[str, nn.Module] = {}
         scores_average = config.scoring.network == "teacher"
         self._keeps_average = scores_average or self.needs_average
@@ -64,8 +46,7 @@ class Method(ABC):
     def add_network(self, name: str, network: nn.Module, *, lr_scale: float = 1.0) -> nn.Module:
         """Has it trained and checkpointed beside the student. Call what this returns, once in a step."""
         self.further_networks[name] = network = self._on_device(network)
-        for group in _groups(self.config.optimizer, network, lr_scale):
-            self.optimizer.add_param_group(group)
+        self.optimizer.add(network, lr_scale)
         return ranks.data_parallel(network)
 
     def _on_device(self, network: nn.Module) -> nn.Module:
@@ -81,8 +62,8 @@ class Method(ABC):
 
     def parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
         """All the state that a resumed run needs."""
-        parts: dict[str, Any] = {"model": self.network, "optimizer": self.optimizer, **self.further_networks}
-        return parts | ({"average": self.average} if self._keeps_average else {})
+        parts: dict[str, Any] = {"model": self.network, "optimizer": self.optimizer.fused}
+        return parts | self.further_networks | ({"average": self.average} if self._keeps_average else {})
 
     def generated(self) -> Generated | None:
         """What a generative method shows in the report, after its last step."""
@@ -103,14 +84,12 @@ class Method(ABC):
         # Dropout draws from torch's own generator, which must not depend on what ran before.
         torch.manual_seed(int(random_stream(train.seed, "dropout", step, ranks.rank()).integers(2**63)))
         rate = settings.lr * (1 - step / train.steps) ** settings.decay_power
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate * group.get("lr_scale", 1.0)
         self.readings = {"schedule/learning rate": rate}
         self.optimizer.zero_grad()
         with self.hardware.autocast():
             loss = self.loss(step)
         loss.backward()
-        self.optimizer.step()
+        self.optimizer.step(rate)
         if self._keeps_average:
             self.update_average(step)
         self.after_update(step)
