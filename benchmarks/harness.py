@@ -31,9 +31,14 @@ def frames(data, scratch):
     return data.resolve(), len(open_dataset(load_data_settings({"path": str(data), "size": 32})).classes)
 
 
+def _start_children_as_usual():
+    """A spawned process would spawn its DataLoader's workers too, and each would import torch anew."""
+    multiprocessing.set_start_method(None, force=True)
+
+
 def in_own_process(function, *arguments):
     """Neither side then inherits the other's imports, allocator or threads."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_children_as_usual) as pool:
         return pool.submit(function, *arguments).result()
 
 

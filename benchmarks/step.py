@@ -20,6 +20,7 @@ def sizes():
     parser.add_argument("--encoder", default="resnet50")
     parser.add_argument("--size", type=int, default=256)
     parser.add_argument("--batch-size", type=int, default=24)
+    parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto", help="pupiltune's")
     parser.add_argument("--timed-steps", type=int, default=3)
     return parser
 
@@ -29,6 +30,7 @@ def sized(options):
         "data.size": options.size,
         "train.batch_size": options.batch_size,
         "train.device": options.device,
+        "train.precision": options.precision,
         "model.encoder": options.encoder,
         "model.pretrained": False,
     }
@@ -42,7 +44,7 @@ def mean_seconds(step, count):
     return (time.perf_counter() - began) / count
 
 
-def theirs(options, data, classes, mixed_precision=False):
+def their_method(options, data, classes, mixed_precision=False):
     import torch
 
     import baseline
@@ -57,7 +59,26 @@ def theirs(options, data, classes, mixed_precision=False):
         "lesion-detection": baseline_tasks.BoxTeacher,
         "gan": baseline_tasks.Gan,
     }
-    return mean_seconds(kinds[options.preset](config, options.device).step, options.timed_steps)
+    return kinds[options.preset](config, options.device)
+
+
+def theirs(options, *arguments):
+    return mean_seconds(their_method(options, *arguments).step, options.timed_steps)
+
+
+def arithmetic(options, data, classes, bf16):
+    """The operations in the baseline's step, and the seconds that they take at the pace of a large matrix product."""
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    method = their_method(argparse.Namespace(**vars(options) | {"batch_size": 4}), data, classes)
+    with FlopCounterMode(display=False) as counter:
+        method.step(STEPS // 2)
+    operations = counter.get_total_flops() * options.batch_size / 4
+    side = 4096
+    square = torch.randn(side, side, dtype=torch.bfloat16 if bf16 else torch.float32, device=options.device)
+    product = min(mean_seconds(lambda _: (square @ square)[0, 0], 2) for _ in range(3))
+    return operations, product * operations / (2 * side**3)
 
 
 def ours(options, data):
@@ -94,4 +115,6 @@ if __name__ == "__main__":
         )
         slow = in_own_process(theirs, options, data, classes)
         fast, hardware = in_own_process(ours, options, data)
+        operations, floor = in_own_process(arithmetic, options, data, classes, "bf16" in hardware)
     print(f"{hardware}\nbaseline {slow:.3f} s, pupiltune {fast:.3f} s a step: {slow / fast:.2f}×")
+    print(f"{operations / 1e9:.0f} GFLOP, a floor of {floor:.3f} s: pupiltune takes {fast / floor:.2f}× that")
