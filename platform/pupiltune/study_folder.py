@@ -38,15 +38,15 @@ class Entry(BaseModel):
     values: dict[str, Any]
     """The searched or ablated settings, by dotted key."""
     role: str | None = None
-    """What an auxiliary run is to the runs that learn from it."""
+    """The label of its row in an ablation, or what an auxiliary run is to the runs that learn from it."""
 
     @property
     def title(self) -> str:
         if self.number is not None:
             return f"{self.method}, trial {self.number}"
-        role = {"confirm": "finalist", "auxiliary": self.role}.get(self.stage, describe(self.values))
+        role = "finalist" if self.stage == "confirm" else self.role or describe(self.values)
         fold = "" if self.fold is None else f"fold {self.fold}"
-        return ", ".join(filter(None, [self.method, role, f"seed {self.seed}", fold]))
+        return ", ".join(filter(None, dict.fromkeys([self.method, role, f"seed {self.seed}", fold])))
 
 
 class StudyRecord(Record):

@@ -45,6 +45,11 @@ def test_a_run_that_tables_share_is_trained_once(out):
     assert len(stamps(out)) == 3 * 2
 
 
+def test_runs_are_named_after_their_rows(out):
+    titles = {entry.title for entry in StudyFolder(out).record().entries}
+    assert {"supervised, seed 0", "mean-teacher, lambda=1, seed 1"} < titles
+
+
 def test_a_new_seed_and_level_train_only_what_is_new(out, study, videos):
     before = stamps(out)
     more = {"study.seeds": 3, "ablation.factors.method.lambda": [0.1, 1, 10]}

@@ -102,6 +102,7 @@ class Ablation:
             seed=config.train.seed,
             fold=config.data.fold if config.data.folds else None,
             values=(earlier.entry.values if earlier else {}) | row.values,
+            role=row.label,
         )
         self.requests[run] = request = Request(entry, job)
         for auxiliary in auxiliary_requests(request):
