@@ -138,8 +138,8 @@ class MeanTeacher:
         self.student.eval()
         for image, label in DataLoader(frames, num_workers=LOADER_WORKERS):
             label = label[0].numpy()
-            small = self.student(image.to(self.device)).argmax(1)[0].byte().cpu().numpy()
-            mask = cv2.resize(small, label.shape[::-1], interpolation=cv2.INTER_NEAREST)
+            logits = F.interpolate(self.student(image.to(self.device)), label.shape, mode="bilinear")
+            mask = logits.argmax(1)[0].cpu().numpy()
             present = [index for index in range(1, self.config["classes"]) if (label == index).any()]
             dice += (
                 [np.mean([binary.dc(mask == index, label == index) for index in present])] if present else []

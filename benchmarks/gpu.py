@@ -4,7 +4,6 @@ Needs no Ray and no download. `--device cpu` runs the script itself where there 
 """
 
 import argparse
-import statistics
 import sys
 import warnings
 from contextlib import contextmanager
@@ -150,7 +149,7 @@ def compare(options, data, classes, scratch):
     for name, (seconds, dice) in sides.items():
         print(
             f"{name}: {1000 * seconds:.1f} ms a step, {seconds / fast:.2f}×; validation Dice after {options.steps} "
-            f"steps {statistics.mean(dice):.3f} ± {statistics.stdev(dice):.3f}"
+            f"steps: {', '.join(f'{each:.3f}' for each in dice)}"
         )
 
 

@@ -2,6 +2,7 @@
 
 Both search the space of `mean-teacher`, from the paper's settings, with pretrained weights and as many trials.
 The mark is the best Dice that the baseline reports, and each side's time ends when it first reports that much.
+The preset's second trial is a hand-picked one, which the baseline lacks. So pupiltune runs without it, and then with it.
 """
 
 import argparse
@@ -14,6 +15,8 @@ import time
 from pathlib import Path
 
 from harness import baseline_search, frames, in_own_process, workspace
+
+STARTS = {"same start": {"search.first": "[]"}, "preset": {}}
 
 
 def with_few_labels(data, parts, folder):
@@ -32,7 +35,7 @@ def theirs(config):
     return [(row.timestamp, row.dice) for each in results for row in each.metrics_dataframe.itertuples()]
 
 
-def ours(config, mark):
+def ours(config, mark, extra):
     """Likewise, of the command, which is interrupted once it has reached the mark."""
     from pupiltune_trainables.run_folder import RunFolder
 
@@ -45,7 +48,7 @@ def ours(config, mark):
         "search.seed": config["seed"],
         "search.trials": config["trials"],
         "search.baseline": "null",
-    } | ({"search.first": "[]"} if config["without_second_start"] else {})
+    } | extra
     words = ["search", "mean-teacher", "--data", config["data"], "--out", config["out"]]
     words += [f"{key}={value}" for key, value in values.items()]
     seen, trials = {}, []
@@ -54,11 +57,11 @@ def ours(config, mark):
             time.sleep(0.5)
             records = [RunFolder(file.parent).record() for file in config["out"].glob("runs/*/run.json")]
             trials = [record for record in records if record.identity["train"]["seed"] == config["seed"]]
-            if len(trials) < len(records):  # the finalists have begun
-                break
             for record in trials:
                 for validation in record.history:
                     seen.setdefault((record.id, validation.step), (time.time(), validation.score))
+            if len(trials) < len(records):  # the finalists have begun
+                break
         command.send_signal(signal.SIGINT)
     return list(seen.values())
 
@@ -76,14 +79,16 @@ def race(options, seed):
         began = time.time()
         validations = in_own_process(theirs, config | {"out": scratch / "theirs"})
         mark, whole = max(dice for _, dice in validations), time.time() - began
-        slow, began = seconds_to(mark, validations, began), time.time()
-        validations = ours(config | {"out": scratch / "ours"}, mark)
-        fast = seconds_to(mark, validations, began)
-    best = max(dice for _, dice in validations)
-    return slow / fast, (
-        f"Seed {seed}: the baseline reached {mark:.3f} after {slow:.0f} s of its {whole:.0f} s; "
-        f"pupiltune after {fast:.0f} s, with {best:.3f}: {slow / fast:.2f}×"
-    )
+        slow, ratios = seconds_to(mark, validations, began), []
+        lines = [f"Seed {seed}: the baseline reached {mark:.3f} after {slow:.0f} s of its {whole:.0f} s"]
+        for name, extra in STARTS.items():
+            began = time.time()
+            validations = ours(config | {"out": scratch / name}, mark, extra)
+            fast, best = seconds_to(mark, validations, began), max(dice for _, dice in validations)
+            ratios.append(slow / fast)
+            lines.append(f"  pupiltune, {name}: after {fast:.0f} s, with {best:.3f}: {slow / fast:.2f}×")
+    print(*lines, sep="\n", flush=True)
+    return ratios
 
 
 if __name__ == "__main__":
@@ -98,9 +103,6 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--trials", type=int, default=8)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument(
-        "--without-second-start", action="store_true", help="drop the preset's `search.first`"
-    )
     options = parser.parse_args()
-    ratios, lines = zip(*(race(options, seed) for seed in options.seeds), strict=True)
-    print(*lines, f"Median: {statistics.median(ratios):.2f}×", sep="\n")
+    for name, *ratios in zip(STARTS, *(race(options, seed) for seed in options.seeds), strict=True):
+        print(f"Median, {name}: {statistics.median(ratios):.2f}×")

@@ -117,4 +117,6 @@ if __name__ == "__main__":
         fast, hardware = in_own_process(ours, options, data)
         operations, floor = in_own_process(arithmetic, options, data, classes, "bf16" in hardware)
     print(f"{hardware}\nbaseline {slow:.3f} s, pupiltune {fast:.3f} s a step: {slow / fast:.2f}×")
-    print(f"{operations / 1e9:.0f} GFLOP, a floor of {floor:.3f} s: pupiltune takes {fast / floor:.2f}× that")
+    print(
+        f"The baseline's {operations / 1e9:.0f} GFLOP need {floor:.3f} s: pupiltune takes {fast / floor:.2f}× that"
+    )

@@ -15,6 +15,7 @@ from pupiltune.inputs import load_data_settings
 from pupiltune_trainables.data.dataset import open_dataset
 from pupiltune_trainables.inference import latency
 from pupiltune_trainables.inference.masks import Mask
+from pupiltune_trainables.run_folder import RunFolder
 from tiny import cli
 
 
@@ -193,8 +194,9 @@ def test_another_input_s_results_and_other_tables_are_kept(run, frame, tmp_path,
         pupiltune.predict(run, second, out=tmp_path / "out")
     with pytest.raises(InputError, match="not a table of scores"):
         pupiltune.evaluate(run, out=tmp_path / "out" / "images.csv")
-    with pytest.raises(InputError, match=r"data\.size was settled"):
-        pupiltune.evaluate(run, overrides=["data.size=64"])
+    for overrides in (["data.size=64"], {"data": {"size": 64, "path": RunFolder(run).config().data.path}}):
+        with pytest.raises(InputError, match=r"data\.size was settled"):
+            pupiltune.evaluate(run, overrides=overrides)
     plain, flipped = (
         pupiltune.evaluate(run, out=tmp_path / "scores.csv", overrides=["train.threads=1", *keys])
         for keys in ([], ["scoring.flips=true"])

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import pupiltune
+from cross_pseudo.model import DilatedNet
 from pupiltune.inputs import load_study
 from pupiltune_trainables.job import _code_digest, run_id
 from pupiltune_trainables.loop import build_method
@@ -63,3 +65,27 @@ def test_an_edited_model_is_another_run(videos, tmp_path, monkeypatch):
 def test_a_wrong_model_is_refused(videos, tmp_path, arch, message):
     with pytest.raises(pupiltune.InputError, match=message):
         pupiltune.train("supervised", data=videos, out=tmp_path, overrides=TINY | {"model.arch": arch})
+
+
+def test_the_networks_differ_when_they_start_from_an_earlier_run(videos, tmp_path):
+    pupiltune.train("supervised", data=videos, out=tmp_path / "first", overrides=TINY | EXAMPLE)
+    job = tiny_job(videos, tmp_path / "second", EXAMPLE | {"model.start_from": str(tmp_path / "first")})
+    method = build_method(job, hardware_for(job))
+    first, second = method.student.network, method.peer.network
+    torch.testing.assert_close(first.encoder.state_dict(), second.encoder.state_dict())
+    assert not torch.equal(first.head.weight, second.head.weight)
+
+
+class TwoNames(DilatedNet):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.body = self.encoder
+
+
+def test_a_layer_with_two_names_changes_nothing(videos, tmp_path):
+    weights = []
+    for arch in (EXAMPLE["model.arch"], f"{__name__}:TwoNames"):
+        values = TINY | EXAMPLE | {"model.arch": arch, "scoring.network": "teacher"}
+        run = pupiltune.train("supervised", data=videos, out=tmp_path / str(len(weights)), overrides=values)
+        weights.append(load_file(run.weights))
+    torch.testing.assert_close({name: weights[1][name] for name in weights[0]}, weights[0])

@@ -20,7 +20,8 @@ def padded(frames: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def areas(boxes: Tensor) -> Tensor:
-    return (boxes[..., 2:4] - boxes[..., :2]).clamp(min=0).prod(-1)
+    width, height = (boxes[..., 2:4] - boxes[..., :2]).clamp(min=0).unbind(-1)
+    return width * height  # the gradient of `prod` would make the host wait for a GPU
 
 
 def overlaps(first: Tensor, second: Tensor) -> Tensor:

@@ -22,7 +22,10 @@ from pupiltune_trainables.run_folder import RunFolder
 
 
 def save_weights(network: nn.Module, classes: Sequence[str], path: Place) -> None:
-    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    tensors = {  # copies, as safetensors refuses a layer that has two names
+        name: tensor.clone(memory_format=torch.contiguous_format)
+        for name, tensor in network.state_dict().items()
+    }
     write_bytes(
         path, save(tensors, metadata={"format": "pt", "pupiltune": "1", "classes": json.dumps(classes)})
     )

@@ -29,7 +29,7 @@ def evaluate(
     """
     check_score_file(out)
     folder, values = trained_run(run), parse_overrides(overrides)
-    own = {key: values[key] for key in values if not key.startswith("data.")}
+    own = {key: values[key] for key in values if key.split(".")[0] != "data"}
     config = config_for_use(folder, own, ("data", "train", *SCORING_KEYS))
     settings = load_data_settings(_data_keys(config.data, data), values)
     if fixed := [key for key in sorted(FITTING_KEYS) if getattr(settings, key) != getattr(config.data, key)]:

@@ -18,6 +18,12 @@ from pupiltune_trainables.methods.optimizer import Optimizer
 from pupiltune_trainables.tasks.base import Task
 
 
+def _averaged(network: nn.Module) -> list[Tensor]:
+    """Each tensor once, even that of a layer with two names."""
+    tensors = dict.fromkeys(network.state_dict(keep_vars=True).values())
+    return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
+
+
 class Method(ABC):
     """A method implements `loss`, and may add `after_update`, further networks, and further `parts` to checkpoint."""
 
@@ -34,10 +40,7 @@ class Method(ABC):
         self._keeps_average = scores_average or self.needs_average
         if self._keeps_average:
             self.average = copy.deepcopy(network).requires_grad_(False)
-            self._means, self._latest = (
-                [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
-                for each in (self.average, network)
-            )
+            self._means, self._latest = _averaged(self.average), _averaged(network)
         self.model = self.average if scores_average else network
         """The network that is scored and saved."""
         self.readings: dict[str, Tensor | float] = {}

@@ -1,5 +1,6 @@
 """What the feed, the methods and the scorer ask of a task. Each loss is that of the global batch, on every worker."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pupiltune_spaces.config import Config
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.views import Placement
 from pupiltune_trainables.job import Job
-from pupiltune_trainables.models.network import initial_network
+from pupiltune_trainables.models.network import encoder_of, initial_network
 from pupiltune_trainables.models.transfer import load_earlier
 
 _SEEDS_APART = 1_000_003
@@ -36,13 +37,15 @@ class Task(ABC):
         return slice(self.config.data.first_class, len(self.classes))
 
     def initial_network(self, number: int = 0) -> nn.Module:
-        """The run's first network, or a further one with random weights of its own."""
+        """The run's first network, or a further one that takes only its encoder from earlier training."""
         config = self.config
         seed = config.train.seed + number * _SEEDS_APART
         network = initial_network(config.model, len(self.classes), config.data.shape, seed)
         if config.model.start_from:
             assert self.job is not None
-            load_earlier(network, self.classes, *self.job.cached_files(), task=config.data.task)
+            started = copy.deepcopy(network) if number else network
+            load_earlier(started, self.classes, *self.job.cached_files(), task=config.data.task)
+            encoder_of(network).load_state_dict(encoder_of(started).state_dict())
         return network
 
     @abstractmethod
