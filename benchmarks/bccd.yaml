@@ -3,11 +3,11 @@ data: {task: detection, size: 256, labeled: 20}
 model:
   encoder: resnet18
   options: {channels: 64, convs: 2, encoder_depth: 4}
-method: {name: mean-teacher, wait: 0.33, threshold: 0.6, color: 0.3, blur: 0, unlabeled_share: 0.34, beta: 1, crops: 3, unknown_threshold: 0.5}
+method: {name: mean-teacher, wait: 0.25, threshold: 0.6, color: 0.3, blur: 0, unlabeled_share: 0.34, beta: 1, crops: 6, unknown_threshold: 0.5}
 optimizer: {name: adamw, lr: 4e-3, weight_decay: 0.01, encoder_lr_scale: 0.5}
 augment: {flips: true, quarter_turns: true, scale: 1.2, crop: 0.5, rare_classes: 0.5, color: 0.1}
 scoring: {network: teacher}
-train: {steps: 900, batch_size: 6, threads: 1, validations: 3}
+train: {steps: 1800, batch_size: 6, threads: 1, validations: 3}
 
 study:
   title: Semi-supervised detection on BCCD
@@ -20,9 +20,9 @@ ablation:
         method:
           supervised: {method.name: supervised, train.batch_size: 4}   # as many labelled frames as the others
           Mean Teacher: {method.embed: false}
-          with Category Control Embed: {method.embed: true}
+          with Category Control Embed: {method.embed: true, method.threshold: 0.7, method.background: 0.5}
     unknown:
-      set: {data.unknown: [Platelets], train.steps: 450, train.batch_size: 4, method.unlabeled_share: 0.5}
+      set: {data.unknown: [Platelets], train.steps: 600, train.batch_size: 4, method.unlabeled_share: 0.5, method.wait: 0.33}
       factors:
         method:
           Mean Teacher: {method.fusion: false}

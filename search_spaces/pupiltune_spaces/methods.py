@@ -130,10 +130,15 @@ class WeakToStrongSettings(PseudoLabelSettings):
     """The share of the encoder's channels that the student loses on unlabelled frames."""
 
 
+BACKGROUND_SCORE = 0.3
+
+
 class BoxTeacherSettings(PseudoLabelSettings):
     implementation = "pupiltune_trainables.methods.box_teacher:BoxTeacher"
 
     threshold: float = Field(default=0.5, ge=0, lt=1)
+    background: float = Field(default=BACKGROUND_SCORE, ge=0, lt=1)
+    """Boxes under the threshold teach nothing down to this score, and are background below it."""
     embed: bool = False
     """Category Control Embed: blend labelled boxes into the unlabelled frames."""
     beta: float = Field(default=0.5, gt=0, le=1)

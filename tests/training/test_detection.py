@@ -64,6 +64,25 @@ def test_the_loss_is_torchvisions(fcos, seed):
     torch.testing.assert_close(fcos_loss(dense, torch.tensor(padded(boxes))), expected)
 
 
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({}, [0, UNSURE, PADDING]),
+        ({"method.threshold": 0.9}, [UNSURE, UNSURE, PADDING]),
+        ({"method.threshold": 0.1}, [0, 0, 0]),
+        ({"method.background": 0.4}, [0, PADDING, PADDING]),
+    ],
+)
+def test_a_teachers_box_is_learnt_unsure_or_background(lesions, tmp_path, values, expected):
+    outputs = [
+        [math.log(score**2 / (1 - score**2)), 99, left, 0, left + 0.2, 0.2, 0, 0, 0, 0]
+        for score, left in [(0.8, 0), (0.35, 0.3), (0.25, 0.6)]
+    ]
+    method = method_for(lesions, tmp_path, {"method.name": "mean-teacher"} | values)
+    method.teacher.forward = lambda whole: torch.tensor([outputs] * len(whole))
+    assert method.guesses(*method.feed.unlabeled_whole(0), 0)[0, :, 4].tolist() == expected
+
+
 def test_an_unsure_region_teaches_nothing(fcos):
     outputs = fcos[1].clone().requires_grad_()
     fcos_loss(Dense.of(outputs), torch.tensor([[[0, 0, 0.49, 1, UNSURE]]] * 3)).backward()

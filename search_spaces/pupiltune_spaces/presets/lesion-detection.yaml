@@ -18,6 +18,7 @@ search:
   space:
     method.lambda: {low: 0.25, high: 4, log: true}
     method.threshold: {low: 0.35, high: 0.7}
+    method.background: {low: 0.2, high: 0.5}
     method.color: {low: 0, high: 1}
     method.embed: [true, false]
     method.beta: {low: 0.4, high: 1, when: {method.embed: true}}

@@ -9,9 +9,12 @@ from pupiltune_trainables.data.views import Placement
 from pupiltune_trainables.methods.box_library import BoxLibrary
 from pupiltune_trainables.methods.fusion import Fusion
 from pupiltune_trainables.methods.pseudo_labeling import Batch, PseudoLabeling
+from pupiltune_trainables.tasks.detection import Detection
 
 
 class BoxTeacher(PseudoLabeling):
+    task: Detection
+
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
         settings, job = self.settings, self.task.job
@@ -24,7 +27,9 @@ class BoxTeacher(PseudoLabeling):
         return cast(BoxTeacherSettings, self.config.method)
 
     def guesses(self, whole: Tensor, place: Placement, step: int) -> Tensor:
-        boxes = self.task.pseudo_labels(self.teacher.eval()(whole), self.settings.threshold)
+        boxes = self.task.pseudo_labels(
+            self.teacher.eval()(whole), self.settings.threshold, self.settings.background
+        )
         return self.task.placed(self.fusion(whole, boxes) if self.fusion else boxes, place)
 
     def readings_of(self, guesses: Tensor) -> dict[str, Tensor]:

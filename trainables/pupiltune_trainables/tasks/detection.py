@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torchvision.ops import nms
 
 from pupiltune_analysis.detection import score_image
+from pupiltune_spaces.methods import BACKGROUND_SCORE
 from pupiltune_trainables.box_batches import PADDING, UNSURE, areas, padded, relabeled
 from pupiltune_trainables.data.dataset import Dataset
 from pupiltune_trainables.data.views import Placement
@@ -17,8 +18,6 @@ from pupiltune_trainables.tasks.fcos_loss import fcos_loss
 
 _CANDIDATES, _MOST_BOXES, _SAME_OBJECT, _LEAST_CONFIDENCE = 1000, 100, 0.6, 0.05
 _LEAST_VISIBLE = 0.5
-# From this share of the threshold on, a teacher's box is too likely to be taught as background.
-_UNSURE_SHARE = 0.7
 
 
 def found_boxes(outputs: Tensor) -> Tensor:
@@ -78,11 +77,13 @@ class Detection(Task):
     def supervised_loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return fcos_loss(Dense.of(outputs), labels)
 
-    def pseudo_labels(self, outputs: Tensor, threshold: float) -> Tensor:
+    def pseudo_labels(
+        self, outputs: Tensor, threshold: float, background: float = BACKGROUND_SCORE
+    ) -> Tensor:
         found = found_boxes(outputs)
         confidence = found[..., 5]
         boxes = relabeled(found, confidence < threshold, UNSURE)
-        return relabeled(boxes, confidence <= _UNSURE_SHARE * threshold, PADDING)
+        return relabeled(boxes, confidence <= min(background, threshold), PADDING)
 
     def predict(self, network: nn.Module, images: Tensor, *, quick: bool = False) -> Tensor:
         """In the pixels of `images`. FCOS's score is a square root, and at 0.3 would pass mostly false boxes."""
