@@ -91,7 +91,9 @@ class RowMaker:
             if any(other.startswith(f"{key}.") for other in effective) or not key.startswith(_CONDITIONAL)
         }
         shown = [
-            _caption(name, varied[name]) if name in varied else str(level)
+            _caption(name, varied[name])
+            if name in varied and not isinstance(table.factors.get(name), dict)
+            else str(level)
             for name, level in levels.items()
             if varied.keys() & table.values({name: level}, fixed=False).keys()
         ]

@@ -41,6 +41,12 @@ def test_named_levels_set_several_keys(tmp_path):
     assert {row.reference for row in rows.values()} == {None, "Mean Teacher U-Net"}
 
 
+def test_named_levels_keep_their_names_in_a_factor_named_as_a_key(tmp_path):
+    levels = {"small": {"model": {"encoder": "resnet18"}}, "large": {"model": {"encoder": "resnet50"}}}
+    rows = rows_of(tmp_path, "own", {"ablation.tables.own": {"factors": {"model": levels}}})
+    assert [row.label for row in rows[:2]] == ["small", "large"]
+
+
 def test_scale_shrinks_the_counts(tmp_path):
     rows = rows_of(tmp_path, "unlabeled", {"ablation.scale": 0.01})[:4]
     assert [(row.config.data.labeled, row.config.data.unlabeled) for row in rows] == [

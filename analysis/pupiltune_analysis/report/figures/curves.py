@@ -99,7 +99,12 @@ def _series(table: TableSummary, column: str) -> dict[str, list[tuple[float, Row
                 if k not in (key, "method.name")
             )
             series.setdefault(", ".join([row.plan.method, *others]), []).append((float(np.mean(counts)), row))
-    return {name: sorted(points, key=lambda point: point[0]) for name, points in series.items()}
+    named: dict[str, list[tuple[float, RowSummary]]] = {}
+    for settings, points in series.items():
+        labels = [row.plan.label.split(", ") for _, row in points]
+        name = ", ".join(part for part in labels[0] if all(part in label for label in labels))
+        named[name if name and name not in named else settings] = sorted(points, key=lambda point: point[0])
+    return named
 
 
 def _efficiency_chart(
