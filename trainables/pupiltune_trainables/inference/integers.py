@@ -44,6 +44,8 @@ class _Compiled(nn.Module):
         }
         self._compiled = _openvino().Core().compile_model(path, "CPU", settings)
         self._own = threading.local()
+        # Two threads deadlock if both make a process's first call.
+        self(torch.zeros(*self._compiled.input().shape))
 
     def forward(self, images: Tensor) -> Tensor:
         if not hasattr(self._own, "request"):
