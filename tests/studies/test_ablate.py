@@ -74,6 +74,7 @@ def test_a_dry_run_lists_times_and_warns_but_writes_nothing(study, videos, tmp_p
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_papers_study_fills_every_table(tmp_path, ray_cluster):
     data, external = tmp_path / "data", tmp_path / "external"
     write_videos(data, videos={"train": 10, "val": 1, "test": 2}, frames=2, shape=SHAPE)

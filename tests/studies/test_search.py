@@ -95,7 +95,8 @@ def test_more_trials_go_on_in_a_copied_folder(out, videos, tmp_path):
         "mean-teacher", data=videos, out=tmp_path / "copy", overrides=SMALL | {"search.trials": 6}
     )
     earlier, now = trials_of(out, stage="search"), trials_of(tmp_path / "copy", stage="search")
-    assert now[:10] == earlier
+    # A new trial may add a column, for a key that none had drawn.
+    assert [{key: trial[key] for key in earlier[0]} for trial in now[:10]] == earlier
     assert len({trial["run"] for trial in now}) == 12
 
 
@@ -151,6 +152,7 @@ def test_an_ablation_of_its_choices_tests_every_video_once_and_says_which_were_t
     assert "tuned on 2 of the 10 videos" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_auto_searches_the_method_and_resumes_at_the_length_it_fitted(videos, tmp_path, monkeypatch):
     paces = []
 

@@ -17,6 +17,7 @@ DETECTION = TINY | TINY_FOR["detection"] | SHORT
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 
 
+@pytest.mark.slow
 def test_the_slit_lamp_study_fills_its_tables(tmp_path):
     write_lesions(tmp_path / "data", images={"": 90, "unlabeled": 10})
     result = pupiltune.ablate(
@@ -60,6 +61,7 @@ def test_a_search_with_fusion_shares_its_auxiliary_runs_and_can_be_repeated(lesi
     assert pupiltune.status(tmp_path / "search").state == "finished"
 
 
+@pytest.mark.slow
 def test_the_angle_closure_study_fills_its_tables(scans, tmp_path):
     write_scans(tmp_path / "other", patients={"test": 6}, seed=5)
     small = {
