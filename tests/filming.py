@@ -10,7 +10,7 @@ def film(path, frames, *, times=None, rotation=0, codec="libx264", pixels="yuv42
     """`times` are in ms."""
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, 25, height=frames[0].shape[0], width=frames[0].shape[1])
-        stream.pix_fmt, tick = pixels, Fraction(1, 1000 if times else 25)
+        stream.codec_context.pix_fmt, tick = pixels, Fraction(1, 1000 if times else 25)
         stream.codec_context.time_base = tick
         if rotation:
             stream.set_display_rotation(rotation)

@@ -1,9 +1,11 @@
 """Videos as the unlabelled pool."""
 
+import av
 import cv2
 import numpy as np
 
 from data.samples import column, image_of, opened, picture, plain, refusal, write_video
+from pupiltune_trainables.data.formats import video
 
 
 def scene(name):
@@ -49,3 +51,14 @@ def test_a_broken_video_is_named(root):
     video = write_video(plain(root) / "op.mp4", [scene(0)])
     video.write_bytes(video.read_bytes()[:500])
     assert "op.mp4" in refusal(root)
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    with av.open(path := tmp_path / "a.mp4", "w") as container:
+        container.metadata["title"] = "Zurich"
+        stream = container.add_stream("mpeg4", 10, width=32, height=32)
+        frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
+        container.mux([*stream.encode(frame), *stream.encode()])
+    path.write_bytes(path.read_bytes().replace(b"Zurich", "Zürich".encode("latin-1")))
+    with video.opened(str(path)) as container:
+        assert len(list(container.decode(video=0))) == 1

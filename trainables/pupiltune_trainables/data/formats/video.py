@@ -21,11 +21,14 @@ def opened(path: str) -> Any:
     av = optional("av", "video", path)
     with reading(path, "videos"), ExitStack() as on_failure:
         # Only local files: a playlist under a video's name must not make FFmpeg open a connection.
-        container = av.open(path, options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(path, options={"protocol_whitelist": "file"})
         on_failure.enter_context(container)
         if not container.streams.video:
             raise ValueError("it has no picture track")
-        limits.check_pixels(container.streams.video[0].height, container.streams.video[0].width, path)
+        codec = container.streams.video[0].codec_context
+        if codec is None:
+            raise ValueError("FFmpeg has no decoder for it")
+        limits.check_pixels(codec.height, codec.width, path)
         on_failure.pop_all()
     return container
 
@@ -38,7 +41,7 @@ def sample(path: str, seconds: float, threads: int = 1) -> Iterator[tuple[float,
     """The time and upright RGB pixels of the first frame in each span of `seconds`."""
     with reading(path, "videos"), opened(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         start, time, last_span = None, 0.0, -1
         for number, frame in enumerate(container.decode(stream)):
             clock = number / float(stream.guessed_rate) if frame.time is None else frame.time
