@@ -10,7 +10,7 @@ STEPS = 40_000
 # With these, each preset does the work that its baseline does.
 PRESETS = {
     "mean-teacher": {},
-    "lesion-detection": {"method.embed": False, "augment": {"quarter_turns": False}},
+    "lesion-detection": {"method.embed": False, "method.threshold": 0.5, "augment": {"quarter_turns": False}},
     "gan": {"scoring.network": "student"},
 }
 

@@ -3,7 +3,8 @@ data: {task: detection, size: 512}
 model: {encoder: resnet50}
 method:
   name: mean-teacher
-  threshold: 0.5   # the teacher's least score of a box that the student learns
+  threshold: 0.7   # the teacher's least score of a box that the student learns
+  background: 0.5  # and its highest of one that is taught as background
   embed: true      # blend labelled boxes into the unlabelled frames, the rare classes most often
   beta: 0.5
   fusion: false    # with data.unknown: learn unknown objects from an auxiliary detector
@@ -17,8 +18,8 @@ search:
   first_rung: 0.5
   space:
     method.lambda: {low: 0.25, high: 4, log: true}
-    method.threshold: {low: 0.35, high: 0.7}
-    method.background: {low: 0.2, high: 0.5}
+    method.threshold: {low: 0.4, high: 0.8}
+    method.background: {low: 0.25, high: 0.6}
     method.color: {low: 0, high: 1}
     method.embed: [true, false]
     method.beta: {low: 0.4, high: 1, when: {method.embed: true}}
