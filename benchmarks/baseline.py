@@ -207,7 +207,7 @@ def space(draw):
 
 
 def search(config, trials, *, first, first_rung):
-    """Tries the points in `first` and then Optuna's, on a Ray that has been started. Returns Tune's results."""
+    """Tries the points in `first` and then Optuna's, on a Ray that has been started. Returns each validation's report."""
     from ray import tune
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search.optuna import OptunaSearch
@@ -215,6 +215,12 @@ def search(config, trials, *, first, first_rung):
     scheduler = ASHAScheduler(
         "step", max_t=max(config["steps"], first_rung), grace_period=first_rung, stop_last_trials=False
     )
+    reports = []
+
+    class Keeper(tune.Callback):
+        def on_trial_result(self, result, **_):
+            reports.append(dict(result))
+
     goal = {"metric": "dice", "mode": "max"}
     results = tune.Tuner(
         # The trial's own process only waits, so all cores are left to its worker.
@@ -228,7 +234,7 @@ def search(config, trials, *, first, first_rung):
             max_concurrent_trials=1,
             num_samples=trials,
         ),
-        run_config=tune.RunConfig(storage_path=config["out"], verbose=0),
+        run_config=tune.RunConfig(storage_path=config["out"], verbose=0, callbacks=[Keeper()]),
     ).fit()
     assert not results.errors, results.errors
-    return results
+    return reports

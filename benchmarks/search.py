@@ -32,7 +32,7 @@ def with_few_labels(data, parts, folder):
 def theirs(config):
     """The time and the Dice of each validation."""
     results = baseline_search(config, first=[{}], first_rung=math.ceil(config["steps"] / 4))
-    return [(row.timestamp, row.dice) for each in results for row in each.metrics_dataframe.itertuples()]
+    return [(result["timestamp"], result["dice"]) for result in results]
 
 
 def ours(config, mark, extra):

@@ -35,7 +35,8 @@ def listed_trials(count):
 def theirs(options, data, classes, out):
     config = vars(options) | {"data": data, "classes": classes, "out": out, "seed": 0}
     results = baseline_search(config, first=listed_trials(options.trials), first_rung=options.steps + 1)
-    return [[result.metrics[name] for result in results] for name in ("timestamp", "dice")]
+    last = [result for result in results if result["step"] == options.steps]
+    return [[result[name] for result in last] for name in ("timestamp", "dice")]
 
 
 def ours(options, data, out):
