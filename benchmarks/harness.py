@@ -13,6 +13,7 @@ def workspace():
     """A scratch folder that also holds the cache, so that no side starts warm."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["PUPILTUNE_CACHE"] = str(Path(folder, "cache"))
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(folder, "compiled")))
         yield Path(folder)
 
 
@@ -31,14 +32,28 @@ def frames(data, scratch):
     return data.resolve(), len(open_dataset(load_data_settings({"path": str(data), "size": 32})).classes)
 
 
+def job_of(preset, data, out, values):
+    from pupiltune.inputs import load_study
+    from pupiltune_trainables.data.dataset import open_dataset
+    from pupiltune_trainables.job import Job
+    from pupiltune_trainables.run_folder import RunFolder
+
+    config = load_study(preset, data, values).base
+    return Job(config, open_dataset(config.data), RunFolder(out))
+
+
 def _start_children_as_usual():
     """A spawned process would spawn its DataLoader's workers too, and each would import torch anew."""
     multiprocessing.set_start_method(None, force=True)
 
 
+def own_processes(count):
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_children_as_usual)
+
+
 def in_own_process(function, *arguments):
     """Neither side then inherits the other's imports, allocator or threads."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_children_as_usual) as pool:
+    with own_processes(1) as pool:
         return pool.submit(function, *arguments).result()
 
 

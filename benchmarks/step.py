@@ -3,8 +3,9 @@
 import argparse
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-from harness import frames, in_own_process, workspace
+from harness import frames, in_own_process, job_of, workspace
 
 STEPS = 40_000
 # With these, each preset does the work that its baseline does.
@@ -36,12 +37,21 @@ def sized(options):
     }
 
 
-def mean_seconds(step, count):
+class Seconds(NamedTuple):
+    step: float
+    warm_up: float
+
+
+def timed(step, count):
     """A third as many steps warm up. A GPU is waited for only at the end, as in training."""
-    for length in (-(-count // 3), count):
+
+    def seconds(length):
         began = time.perf_counter()
         float([step(STEPS // 2 + index) for index in range(length)][-1])
-    return (time.perf_counter() - began) / count
+        return time.perf_counter() - began
+
+    warm_up = seconds(-(-count // 3))
+    return Seconds(seconds(count) / count, warm_up)
 
 
 def their_method(options, data, classes, mixed_precision=False):
@@ -63,7 +73,7 @@ def their_method(options, data, classes, mixed_precision=False):
 
 
 def theirs(options, *arguments):
-    return mean_seconds(their_method(options, *arguments).step, options.timed_steps)
+    return timed(their_method(options, *arguments).step, options.timed_steps)
 
 
 def arithmetic(options, data, classes, bf16):
@@ -77,23 +87,18 @@ def arithmetic(options, data, classes, bf16):
     operations = counter.get_total_flops() * options.batch_size / 4
     side = 4096
     square = torch.randn(side, side, dtype=torch.bfloat16 if bf16 else torch.float32, device=options.device)
-    product = min(mean_seconds(lambda _: (square @ square)[0, 0], 2) for _ in range(3))
+    product = min(timed(lambda _: (square @ square)[0, 0], 2).step for _ in range(3))
     return operations, product * operations / (2 * side**3)
 
 
-def ours(options, data):
+def ours(options, data, values=None):
     from pupiltune.execution.layout import local_layout
-    from pupiltune.inputs import load_study
-    from pupiltune_trainables.data.dataset import open_dataset
-    from pupiltune_trainables.job import Job
     from pupiltune_trainables.loop import build_method
-    from pupiltune_trainables.run_folder import RunFolder
 
-    values = sized(options) | {"train.steps": STEPS}
-    config = load_study(options.preset, data, values | PRESETS[options.preset]).base
-    hardware = local_layout(config.train).claim(config.train)
-    method = build_method(Job(config, open_dataset(config.data), RunFolder(Path())), hardware)
-    return mean_seconds(method.step, options.timed_steps), str(hardware)
+    values = sized(options) | {"train.steps": STEPS} | PRESETS[options.preset] | (values or {})
+    job = job_of(options.preset, data, Path(), values)
+    hardware = local_layout(job.config.train).claim(job.config.train)
+    return timed(build_method(job, hardware).step, options.timed_steps), hardware
 
 
 if __name__ == "__main__":
@@ -113,9 +118,9 @@ if __name__ == "__main__":
         data, classes = (
             frames(options.data, scratch) if options.preset == "mean-teacher" else (options.data, None)
         )
-        slow = in_own_process(theirs, options, data, classes)
-        fast, hardware = in_own_process(ours, options, data)
-        operations, floor = in_own_process(arithmetic, options, data, classes, "bf16" in hardware)
+        slow = in_own_process(theirs, options, data, classes).step
+        (fast, _), hardware = in_own_process(ours, options, data)
+        operations, floor = in_own_process(arithmetic, options, data, classes, hardware.bf16)
     print(f"{hardware}\nbaseline {slow:.3f} s, pupiltune {fast:.3f} s a step: {slow / fast:.2f}×")
     print(
         f"The baseline's {operations / 1e9:.0f} GFLOP need {floor:.3f} s: pupiltune takes {fast / floor:.2f}× that"

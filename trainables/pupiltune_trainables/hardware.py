@@ -43,8 +43,8 @@ class Hardware:
         bf16 = has_fast_bf16(device) if train.precision == "auto" else train.precision == "bf16"
         return cls(device, bf16, threads)
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    def autocast(self, *, cached: bool = True) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cached)
 
     def __str__(self) -> str:
         precision = "bf16" if self.bf16 else "fp32"

@@ -15,6 +15,7 @@ from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import Feed, random_stream
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.methods.optimizer import Optimizer
+from pupiltune_trainables.methods.replay import Replayed
 from pupiltune_trainables.tasks.base import Task
 
 
@@ -33,7 +34,7 @@ class Method(ABC):
         self.config, self.task, self.feed, self.hardware = config, task, feed, hardware
         self.network = network = self._on_device(task.initial_network())
         """The student itself. `student` is the same network, with its gradients shared among the workers."""
-        self.student = ranks.data_parallel(network)
+        self.student = self._for_steps(network)
         self.optimizer = Optimizer(config.optimizer, network)
         self.further_networks: dict[str, nn.Module] = {}
         scores_average = config.scoring.network == "teacher"
@@ -50,7 +51,19 @@ class Method(ABC):
         """Has it trained and checkpointed beside the student. Call what this returns, once in a step."""
         self.further_networks[name] = network = self._on_device(network)
         self.optimizer.add(network, lr_scale)
-        return ranks.data_parallel(network)
+        return self._for_steps(network)
+
+    @property
+    def is_replayable(self) -> bool:
+        """Whether each step only calls its networks, once each and on frames, so that a GPU can replay them."""
+        return False
+
+    def _for_steps(self, network: nn.Module) -> nn.Module:
+        on_one_gpu = self.hardware.device.type == "cuda" and ranks.world_size() == 1
+        if on_one_gpu and self.is_replayable and not self.config.model.is_users_own:
+            return Replayed(network, self.hardware, compiled=self.config.train.is_compiled)
+        learns = any(weight.requires_grad for weight in network.parameters())
+        return ranks.data_parallel(network) if learns else network
 
     def _on_device(self, network: nn.Module) -> nn.Module:
         device = self.hardware.device

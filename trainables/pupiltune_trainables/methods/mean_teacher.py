@@ -1,5 +1,6 @@
 """Mean Teacher (Tarvainen and Valpola, NeurIPS 2017), as Faraji et al. 2026 use it."""
 
+import functools
 from typing import cast
 
 import torch
@@ -19,6 +20,10 @@ class MeanTeacher(Taught):
     def settings(self) -> MeanTeacherSettings:
         return cast(MeanTeacherSettings, self.config.method)
 
+    @functools.cached_property
+    def _weights(self) -> tuple[list[Tensor], list[Tensor]]:
+        return list(self.average.parameters()), list(self.network.parameters())
+
     def losses(self, step: int) -> tuple[Tensor, Tensor]:
         images, labels = self.feed.labeled(step)
         clean, noise = self.feed.unlabeled(step), self.settings.noise
@@ -32,7 +37,6 @@ class MeanTeacher(Taught):
     def update_average(self, step: int) -> None:
         """The teacher is a copy until it teaches. From then on it gathers BatchNorm statistics of its own."""
         if self.consistency_weight(step):
-            average = get_ema_multi_avg_fn(self.settings.alpha)
-            average(list(self.teacher.parameters()), list(self.network.parameters()), None)
-        elif self.consistency_weight(step + 1) or self.model is self.teacher:
-            self.teacher.load_state_dict(self.network.state_dict())
+            get_ema_multi_avg_fn(self.settings.alpha)(*self._weights, None)
+        elif self.consistency_weight(step + 1) or self.model is self.average:
+            self.average.load_state_dict(self.network.state_dict())

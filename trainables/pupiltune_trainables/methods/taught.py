@@ -15,7 +15,7 @@ class Taught(Supervised):
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
-        self.teacher, self.schedule = self.average, cast(TeacherSettings, self.config.method)
+        self.teacher, self.schedule = self._for_steps(self.average), cast(TeacherSettings, self.config.method)
         self.first_taught_step = round(self.schedule.wait * self.config.train.steps)
 
     @abstractmethod

@@ -26,6 +26,10 @@ class WeakToStrong(PseudoLabeling):
     def settings(self) -> WeakToStrongSettings:
         return cast(WeakToStrongSettings, self.config.method)
 
+    @property
+    def is_replayable(self) -> bool:
+        return not self.settings.feature_dropout
+
     def guesses(self, whole: Tensor, place: Placement, step: int) -> Tensor:
         return self.task.pseudo_labels(place(self._teachers_logits(whole, step)), self.settings.threshold)
 

@@ -43,8 +43,10 @@ class Task(ABC):
         network = initial_network(config.model, len(self.classes), config.data.shape, seed)
         if config.model.start_from:
             assert self.job is not None
-            started = copy.deepcopy(network) if number else network
+            started = copy.deepcopy(network)
             load_earlier(started, self.classes, *self.job.cached_files(), task=config.data.task)
+            if not number:
+                return started
             encoder_of(network).load_state_dict(encoder_of(started).state_dict())
         return network
 
