@@ -19,6 +19,8 @@ class Row(BaseModel):
     """One config of a table, trained once per seed and fold."""
 
     label: str
+    captions: list[str] = []
+    """In an ablation, what the label is made of: one for each factor."""
     runs: list[str]
     method: str
     levels: dict[str, Any] = {}

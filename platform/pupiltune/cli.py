@@ -1,5 +1,7 @@
 """The command line: each command is a thin call of the function of the same name."""
 
+import atexit
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -252,6 +254,9 @@ def compare(
 
 
 def main() -> None:
+    # Torch's imports make a million objects that never die. Going through them again and again, and at exit, takes seconds.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, interrupt)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
         signal.signal(signal.SIGHUP, interrupt)

@@ -17,6 +17,7 @@ _CONDITIONAL = ("method.", "data.unlabeled")
 @dataclass(frozen=True)
 class ConfigRow:
     label: str
+    captions: list[str]
     config: Config
     values: dict[str, Any]
     """The dotted keys that the table's factors, or its reference, set and that have an effect here."""
@@ -98,7 +99,7 @@ class RowMaker:
             if varied.keys() & table.values({name: level}, fixed=False).keys()
         ]
         capped = bool(asked) and counts["data.unlabeled"] != asked
-        return ConfigRow(", ".join(shown) or method, config.changed(counts, section), varied, capped)
+        return ConfigRow(", ".join(shown) or method, shown, config.changed(counts, section), varied, capped)
 
     def _scaled(self, count: Any) -> Any:
         return max(1, round(count * self.ablation.scale)) if count and isinstance(count, int) else count

@@ -10,8 +10,11 @@ import pytest
 from analysis.reading import CHROMIUM, browsing, everything, needs, text_of
 from analysis.studies import Study, search_results
 from pupiltune_analysis.report import write_report
+from pupiltune_analysis.report.figures.curves import label_efficiency
+from pupiltune_analysis.report.privacy import anonymous
 from pupiltune_analysis.results import TablePlan
 from pupiltune_analysis.scores import headline
+from pupiltune_analysis.summary import summarise
 
 NAMES = ["<script>", "=1+1", "a_b&c", r"$\frac{%#}^~|$"]
 LABEL = "[λ] <img src=x onerror=alert(1)> _é 瞳"
@@ -111,6 +114,25 @@ def test_a_shareable_report_has_the_numbers_and_no_names(results, folder, tmp_pa
     table = "tables/against-the-baseline.csv"
     assert (page.parent / table).read_bytes() == (folder / table).read_bytes()
     assert "supervised, data.labeled=choice 2 (2 groups)" in public
+
+
+@pytest.mark.parametrize("shareable", [False, True])
+def test_a_label_efficiency_curve_is_named_by_the_level_that_its_rows_share(tmp_path, shareable):
+    study, level = Study(), "small, video1"
+    rows = [
+        study.row(
+            f"{level}, {count} labels",
+            0.5,
+            captions=[level, f"{count} labels"],
+            trial={"labeled": count},
+            levels={"data.labeled": count, "model.encoder": "resnet18"},
+        )
+        for count in (10, 20)
+    ]
+    summary = summarise(study.results(TablePlan(name="Labels", rows=rows)))
+    [chart] = label_efficiency(anonymous(summary) if shareable else summary)
+    [name] = chart.figure.axes[0].get_legend().get_texts()
+    assert name.get_text() == ("small, (hidden)" if shareable else level)
 
 
 def test_a_study_in_any_state_has_a_report(tmp_path):

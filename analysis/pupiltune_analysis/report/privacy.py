@@ -146,10 +146,11 @@ def _table(table: TableSummary, masks: _Masks, trials: dict[str, dict[str, Any]]
 def _row(row: Row, masks: _Masks) -> Row:
     levels = {key: masks.value(key, value) for key, value in row.levels.items()}
     method, label = masks.value("method", row.method), masks.text(row.label)
+    captions = list(map(masks.text, row.captions))
     if levels != row.levels or method != row.method:
         named = (f"{key}={wording.setting(value)}" for key, value in levels.items() if key != "method.name")
-        label = ", ".join([method, *named])
-    return row.model_copy(update={"levels": levels, "method": method, "label": label})
+        label = ", ".join(captions := [method, *named])
+    return row.model_copy(update={"levels": levels, "method": method, "label": label, "captions": captions})
 
 
 def _counts(values: Any) -> dict[str, int]:

@@ -77,6 +77,7 @@ class Ablation:
         method = row.config.method.name
         return Row(
             label=row.label,
+            captions=row.captions,
             runs=runs,
             method=method,
             levels=row.values,

@@ -7,8 +7,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
-from matplotlib.colors import to_rgb
-from PIL import Image
+from PIL import Image, ImageColor
 from torch import Tensor
 
 from pupiltune_analysis.colours import colour
@@ -87,7 +86,7 @@ class Prediction(ABC):
 @cache
 def ink(index: int) -> tuple[int, ...]:
     """The report's colours, as RGB."""
-    return tuple(round(255 * part) for part in to_rgb(colour(index)))
+    return ImageColor.getrgb(colour(index))
 
 
 def with_boxes(

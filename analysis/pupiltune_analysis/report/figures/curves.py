@@ -101,8 +101,8 @@ def _series(table: TableSummary, column: str) -> dict[str, list[tuple[float, Row
             series.setdefault(", ".join([row.plan.method, *others]), []).append((float(np.mean(counts)), row))
     named: dict[str, list[tuple[float, RowSummary]]] = {}
     for settings, points in series.items():
-        labels = [row.plan.label.split(", ") for _, row in points]
-        name = ", ".join(part for part in labels[0] if all(part in label for label in labels))
+        captions = [row.plan.captions for _, row in points]
+        name = ", ".join(part for part in captions[0] if all(part in others for others in captions))
         named[name if name and name not in named else settings] = sorted(points, key=lambda point: point[0])
     return named
 
