@@ -1,7 +1,8 @@
 """Wall time from a cold start to the same validation Dice, for pupiltune's search and the baseline's.
 
-Both search the space of `mean-teacher`, from the paper's settings, with pretrained weights and as many trials.
+Both search the space of `mean-teacher`, from the paper's settings, with pretrained weights.
 The mark is the best Dice that the baseline reports, and each side's time ends when it first reports that much.
+pupiltune gives up, with a ratio of 0, once it has taken as long as the baseline did.
 The preset's second trial is a hand-picked one, which the baseline lacks. So pupiltune runs without it, and then with it.
 """
 
@@ -35,8 +36,8 @@ def theirs(config):
     return [(result["timestamp"], result["dice"]) for result in results]
 
 
-def ours(config, mark, extra):
-    """Likewise, of the command, which is interrupted once it has reached the mark."""
+def ours(config, mark, deadline, extra):
+    """Likewise, of the command, which is interrupted once it has reached the mark or the deadline."""
     from pupiltune_trainables.run_folder import RunFolder
 
     values = {
@@ -46,22 +47,19 @@ def ours(config, mark, extra):
         "train.steps": config["steps"],
         "train.seed": config["seed"],
         "search.seed": config["seed"],
-        "search.trials": config["trials"],
+        "search.trials": 1000,
         "search.baseline": "null",
     } | extra
     words = ["search", "mean-teacher", "--data", config["data"], "--out", config["out"]]
     words += [f"{key}={value}" for key, value in values.items()]
-    seen, trials = {}, []
+    seen = {}
     with subprocess.Popen([sys.executable, "-m", "pupiltune", *map(str, words)]) as command:
-        while command.poll() is None and max(seen.values(), default=(0, 0), key=lambda at: at[1])[1] < mark:
+        while time.time() < deadline and all(dice < mark for _, dice in seen.values()):
             time.sleep(0.5)
-            records = [RunFolder(file.parent).record() for file in config["out"].glob("runs/*/run.json")]
-            trials = [record for record in records if record.identity["train"]["seed"] == config["seed"]]
-            for record in trials:
-                for validation in record.history:
-                    seen.setdefault((record.id, validation.step), (time.time(), validation.score))
-            if len(trials) < len(records):  # the finalists have begun
-                break
+            assert command.poll() is None
+            for file in config["out"].glob("runs/*/run.json"):
+                for validation in RunFolder(file.parent).record().history:
+                    seen.setdefault((file, validation.step), (time.time(), validation.score))
         command.send_signal(signal.SIGINT)
     return list(seen.values())
 
@@ -83,7 +81,7 @@ def race(options, seed):
         lines = [f"Seed {seed}: the baseline reached {mark:.3f} after {slow:.0f} s of its {whole:.0f} s"]
         for name, extra in STARTS.items():
             began = time.time()
-            validations = ours(config | {"out": scratch / name}, mark, extra)
+            validations = ours(config | {"out": scratch / name}, mark, began + slow, extra)
             fast, best = seconds_to(mark, validations, began), max(dice for _, dice in validations)
             ratios.append(slow / fast)
             lines.append(f"  pupiltune, {name}: after {fast:.0f} s, with {best:.3f}: {slow / fast:.2f}×")
@@ -101,7 +99,7 @@ if __name__ == "__main__":
     parser.add_argument("--size", type=int, default=96)
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--steps", type=int, default=120)
-    parser.add_argument("--trials", type=int, default=8)
+    parser.add_argument("--trials", type=int, default=8, help="the baseline's")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options = parser.parse_args()
     for name, *ratios in zip(STARTS, *(race(options, seed) for seed in options.seeds), strict=True):

@@ -118,7 +118,7 @@ def test_a_shareable_report_has_the_numbers_and_no_names(results, folder, tmp_pa
 
 @pytest.mark.parametrize("shareable", [False, True])
 def test_a_label_efficiency_curve_is_named_by_the_level_that_its_rows_share(tmp_path, shareable):
-    study, level = Study(), "small, video1"
+    study, level = Study(), "small, patient1"
     rows = [
         study.row(
             f"{level}, {count} labels",

@@ -69,3 +69,6 @@ def test_the_unet_trains_as_smps_own_does():
         results.append((logits, [each.grad for each in network.parameters()], network.state_dict()))
     torch.testing.assert_close(*results)
     assert work[0] < work[1]
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        ours_off, theirs_off = ((each.float()(images.float()) - logits).norm() for each in (ours, theirs))
+    assert ours_off < 1.25 * theirs_off

@@ -10,6 +10,8 @@ from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoderBlock
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear, pad
 
+_WIDE_IN_BF16 = 256  # channels
+
 
 def only_doubles(part: Any) -> bool:
     """Whether it is a decoder block whose first convolution meets the doubled pixels as they are."""
@@ -33,13 +35,14 @@ def _gathered(taps: Tensor, axis: int) -> Tensor:
 
 
 class SubpixelBlock(UnetDecoderBlock):
-    """Has SMP's weights. It takes SMP's way where this one has not been shown to be faster: on a GPU, and in bf16."""
+    """Has SMP's weights. It takes SMP's way where this one has not been shown to be faster: on a GPU, or in a narrow bf16 block."""
 
     def forward(
         self, features: Tensor, height: int, width: int, skip_connection: Tensor | None = None
     ) -> Tensor:
         channels, rows, columns = features.shape[1:]
-        gains = features.is_cpu and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_exporting())
+        is_wide = channels >= _WIDE_IN_BF16 or not torch.is_autocast_enabled("cpu")
+        gains = features.is_cpu and is_wide and not torch.compiler.is_exporting()
         if not gains or (height, width) != (2 * rows, 2 * columns):
             return super().forward(features, height, width, skip_connection)
         convolution, norm, activation = self.conv1
