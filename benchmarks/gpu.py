@@ -13,6 +13,7 @@ import step
 from harness import frames, in_own_process, job_of, own_processes, workspace
 
 PARTS = ("checks", "times", "dice")
+GRAPHS = ("none", "plain", "compiled")
 BASELINES = {"baseline": False, "baseline, mixed precision": True}
 
 
@@ -20,15 +21,32 @@ def compare_times(options, data, classes):
     times = {
         name: in_own_process(step.theirs, options, data, classes, mixed) for name, mixed in BASELINES.items()
     }
-    times["pupiltune, not compiled"] = in_own_process(step.ours, options, data, {"train.compile": False})[0]
-    times["pupiltune"], hardware = in_own_process(step.ours, options, data)
+    for graphs in GRAPHS:
+        times[f"train.graphs={graphs}"], hardware = in_own_process(
+            step.ours, options, data, {"train.graphs": graphs}
+        )
     print(hardware)
     for name, timed in times.items():
-        ratio = timed.step / times["pupiltune"].step
+        ratios = " and ".join(f"{times[baseline].step / timed.step:.2f}×" for baseline in BASELINES)
         print(
-            f"{name}: {1000 * timed.step:.1f} ms a step, {ratio:.2f}×, after {timed.warm_up:.0f} s of warm-up",
+            f"{name}: {1000 * timed.step:.1f} ms a step, {ratios}, after {timed.warm_up:.0f} s of warm-up",
             flush=True,
         )
+
+
+def live_latency(options, data):
+    from pupiltune.execution.layout import local_layout
+    from pupiltune_trainables.inference.latency import measure_latency
+    from pupiltune_trainables.job import HeldOut
+    from pupiltune_trainables.loop import build_method
+    from pupiltune_trainables.scoring import Scorer
+
+    job = job_of("tool-unet", data, Path(), {"train.device": options.device})
+    method = build_method(job, hardware := local_layout(job.config.train).claim(job.config.train))
+    median, p99 = measure_latency(
+        Scorer(method.model, method.task, hardware), HeldOut(job.dataset, job.selection().val), seconds=3
+    )
+    return f"tool-unet: {median:.1f} ms a frame, and {p99:.1f} ms at the 99th percentile"
 
 
 def their_dice(options, data, classes, seed, mixed_precision):
@@ -46,7 +64,12 @@ def our_dice(options, data, out, seed):
     from pupiltune.execution.layout import local_layout
     from pupiltune_trainables.run import carry_out
 
-    values = {"train.steps": options.steps, "train.seed": seed, "train.validations": 1, "train.compile": True}
+    values = {
+        "train.steps": options.steps,
+        "train.seed": seed,
+        "train.validations": 1,
+        "train.graphs": "compiled",
+    }
     (job := job_of("mean-teacher", data, out, step.sized(options) | values)).prepare()
     list(carry_out(job, local_layout(job.config.train).claim(job.config.train)))
     return job.folder.record().score
@@ -87,6 +110,7 @@ if __name__ == "__main__":
             data, classes = frames(options.data, scratch)
         if "times" in options.only:
             compare_times(options, data, classes)
+            print(in_own_process(live_latency, options, data), flush=True)
         if "dice" in options.only:
             compare_dice(options, data, classes, scratch)
     sys.exit(not right)

@@ -54,7 +54,7 @@ NETWORKS = [
     {"model.arch": "plain-unet"},
     {"model.arch": "swin-unet", "data.size": 224},
     {"model.encoder": "dinov2"},
-    {"train.compile": True},
+    {"train.graphs": "compiled"},
 ]
 
 
@@ -126,11 +126,13 @@ def changes_over_steps(method):
 
 
 def against_plain_calls(name, data, out, values, device):
-    job = job_of("supervised", data, out, values | GENTLE)
-    replayed, plain = (build_method(job, hardware_of(job, device)) for _ in range(2))
+    jobs = (
+        job_of("supervised", data, out, {"train.graphs": "plain"} | values | GENTLE | own)
+        for own in ({}, {"train.graphs": "none"})
+    )
+    replayed, plain = (build_method(job, hardware_of(job, device)) for job in jobs)
     if not isinstance(replayed.student, Replayed):
         return
-    plain.student, plain.teacher = plain.network, getattr(plain, "average", None)
     found, wanted = changes_over_steps(replayed), changes_over_steps(plain)
     yield "CUDA graphs", "recorded" if replayed.student.recording else "refused", True
     yield "five steps against plain calls", *apart(found[0], wanted[0], 0.05)

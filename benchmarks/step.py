@@ -87,7 +87,7 @@ def arithmetic(options, data, classes, bf16):
     operations = counter.get_total_flops() * options.batch_size / 4
     side = 4096
     square = torch.randn(side, side, dtype=torch.bfloat16 if bf16 else torch.float32, device=options.device)
-    product = min(timed(lambda _: (square @ square)[0, 0], 2).step for _ in range(3))
+    product = min(timed(lambda _: (square @ square)[0, 0], 2).step for _ in range(15))
     return operations, product * operations / (2 * side**3)
 
 

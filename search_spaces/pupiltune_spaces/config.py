@@ -25,9 +25,8 @@ from pupiltune_spaces.validation import validated
 DEFAULT_METHOD = "mean-teacher"
 
 # These say where and how a run is carried out, not what it learns.
-EXECUTION_KEYS = ("workers", "device", "gpus", "threads", "compile", "validations", "checkpoint_seconds")
+EXECUTION_KEYS = ("workers", "device", "gpus", "threads", "graphs", "validations", "checkpoint_seconds")
 _STRIDE = 32
-_STEPS_THAT_REPAY_COMPILING = 10_000
 _WITHOUT_ENCODER = ("discriminator", "plain-unet")
 
 
@@ -105,13 +104,9 @@ class TrainSettings(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     gpus: float = Field(default=1.0, gt=0, le=1)
     threads: PositiveInt | None = None
-    compile: bool | None = None
+    graphs: Literal["none", "plain", "compiled"] = "none"
     validations: PositiveInt | None = None
     checkpoint_seconds: float = Field(default=60.0, ge=0)
-
-    @property
-    def is_compiled(self) -> bool:
-        return self.steps >= _STEPS_THAT_REPAY_COMPILING if self.compile is None else self.compile
 
     @property
     def validation_steps(self) -> set[int]:

@@ -43,12 +43,16 @@ class Hardware:
         bf16 = has_fast_bf16(device) if train.precision == "auto" else train.precision == "bf16"
         return cls(device, bf16, threads)
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
     def autocast(self, *, cached: bool = True) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cached)
 
     def __str__(self) -> str:
         precision = "bf16" if self.bf16 else "fp32"
-        if self.device.type == "cuda":
+        if self.is_gpu:
             return f"{torch.cuda.get_device_name(self.device)}, {precision}"
         instructions = torch.backends.cpu.get_cpu_capability()
         return f"{platform.machine()} CPU ({instructions}), threads: {self.threads}, {precision}"

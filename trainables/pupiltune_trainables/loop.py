@@ -47,9 +47,8 @@ class Loop:
         start: dict[str, Any] = {"step": 0, "history": [], "loss_sum": 0.0, "curves": []}
         progress = start | load_checkpoint(self.method, job.folder.checkpoint_file)
         self.loss_sum = torch.tensor(progress["loss_sum"], device=hardware.device)
-        on_gpu = hardware.device.type == "cuda"
-        self.check_every = _GPU_STEPS_BETWEEN_CHECKS if on_gpu else 1
-        devices = self.train.workers * (self.train.gpus if on_gpu else 1)
+        self.check_every = _GPU_STEPS_BETWEEN_CHECKS if hardware.is_gpu else 1
+        devices = self.train.workers * (self.train.gpus if hardware.is_gpu else 1)
         self.record = RunRecord.model_validate(
             dict(job.folder.record()) | progress | {"hardware": str(hardware), "devices": devices}
         )

@@ -22,7 +22,7 @@ def random_stream(seed: int, purpose: str, *position: int) -> np.random.Generato
 
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def as_input(frames: Tensor) -> Tensor:

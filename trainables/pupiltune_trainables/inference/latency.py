@@ -21,7 +21,7 @@ def measure_latency(scorer: Scorer, frames: HeldOut, seconds: float = 0.5) -> tu
         start = time.perf_counter()
         with torch.no_grad(), hardware.autocast():
             predictor(as_input(on_device(frame[None], hardware.device)))
-        if hardware.device.type == "cuda":
+        if hardware.is_gpu:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
         timed = times[1:]  # the first call sets the kernels up

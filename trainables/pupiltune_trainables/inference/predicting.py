@@ -135,7 +135,7 @@ class Predicting:
         return frame.number + 1
 
     def _integers(self) -> integers.CheckedIntegers | None:
-        if self.exact or self.model.kind is not Mask or self.model.hardware.device.type != "cpu":
+        if self.exact or self.model.kind is not Mask or self.model.hardware.is_gpu:
             return None
         if lacks(*integers.NEEDS):
             self.findings.note("Videos go about three times as fast after: pip install 'pupiltune[live]'")

@@ -59,9 +59,9 @@ class Method(ABC):
         return False
 
     def _for_steps(self, network: nn.Module) -> nn.Module:
-        on_one_gpu = self.hardware.device.type == "cuda" and ranks.world_size() == 1
-        if on_one_gpu and self.is_replayable and not self.config.model.is_users_own:
-            return Replayed(network, self.hardware, compiled=self.config.train.is_compiled)
+        graphs = self.config.train.graphs if self.hardware.is_gpu and ranks.world_size() == 1 else "none"
+        if graphs != "none" and self.is_replayable and not self.config.model.is_users_own:
+            return Replayed(network, self.hardware, compiled=graphs == "compiled")
         learns = any(weight.requires_grad for weight in network.parameters())
         return ranks.data_parallel(network) if learns else network
 

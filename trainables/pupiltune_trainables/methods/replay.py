@@ -58,7 +58,7 @@ class _Recording:
 
         gc.collect()  # an earlier run's graphs hold memory, and must not be freed amid a recording
         torch.cuda.synchronize()
-        with torch.random.fork_rng([images.device]), torch.autocast("cuda", enabled=False):
+        with torch.random.fork_rng([images.device]), torch.autocast(images.device.type, enabled=False):
             with torch.cuda.stream(_recording_stream(images.device)):
                 rehearse()  # compiles, and picks kernels
                 waits = _waits(rehearse)

@@ -35,7 +35,7 @@ def _gathered(taps: Tensor, axis: int) -> Tensor:
 
 
 class SubpixelBlock(UnetDecoderBlock):
-    """Has SMP's weights. It takes SMP's way where this one has not been shown to be faster: on a GPU, or in a narrow bf16 block."""
+    """Has SMP's weights. It takes SMP's way unless this one has been shown to be faster."""
 
     def forward(
         self, features: Tensor, height: int, width: int, skip_connection: Tensor | None = None
