@@ -1,8 +1,10 @@
 """Whether a GPU computes what a CPU does. Each check yields its title, what it found, and whether that is right."""
 
+import csv
 import io
 import os
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 
@@ -10,14 +12,14 @@ import torch
 import torch.distributed as dist
 
 import pupiltune
-from harness import job_of, own_processes
+from harness import in_own_process, job_of, own_processes
 from pupiltune_analysis.scores import headline
 from pupiltune_spaces.methods import METHODS
 from pupiltune_trainables.data.generated_lesions import write_lesions, write_scans
 from pupiltune_trainables.data.synthetic import write_videos
 from pupiltune_trainables.hardware import Hardware, has_fast_bf16
 from pupiltune_trainables.job import HeldOut
-from pupiltune_trainables.loop import build_method
+from pupiltune_trainables.loop import Loop, build_method
 from pupiltune_trainables.methods.replay import Replayed
 from pupiltune_trainables.run import carry_out
 from pupiltune_trainables.scoring import Scorer
@@ -37,10 +39,11 @@ SMALL = {
 }
 # AdamW would turn a gradient's rounding error into a whole step.
 GENTLE = {"optimizer": {"name": "sgd", "lr": 1e-4}}
-# A GPU draws other random numbers than a CPU, so these compare without noise, or not at all.
+# A GPU draws other random numbers than a CPU, so these compare without random noise, or not at all.
+BLURRED = {"method.noise.type": "blur", "method.lambda": 100}
 ALIKE = {
-    "segmentation mean-teacher": {"method.noise.type": "none"},
-    "classification mean-teacher": {"method.noise.type": "none"},
+    "segmentation mean-teacher": BLURRED,
+    "classification mean-teacher": BLURRED,
     "segmentation weak-to-strong": {"method.threshold": 0},
     "classification weak-to-strong": {"method.threshold": 0},
     "detection mean-teacher": {"method.embed": True},
@@ -54,6 +57,7 @@ NETWORKS = [
     {"model.arch": "plain-unet"},
     {"model.arch": "swin-unet", "data.size": 224},
     {"model.encoder": "dinov2"},
+    {"train.precision": "bf16"},
     {"train.graphs": "compiled"},
 ]
 
@@ -106,9 +110,10 @@ def against_the_cpu(name, data, out, values, device):
     yield "waits in a step", len(waits), not waits or name == "detection mean-teacher"
     job.prepare()
     next(carry_out(job, own))
+    resumed_at = Loop(job, own).record.step
     list(carry_out(job, own))
     record = job.folder.record()
-    yield "a resumed run", record.status, record.status == "complete"
+    yield f"a run resumed at step {resumed_at}", record.status, resumed_at > 0 and record.status == "complete"
     scorer = Scorer.of_run(job.folder, job.config, cpu)
     score = headline(scorer.scores("val", HeldOut(job.dataset, job.selection().val)), per_volume=False)
     yield "its score against the CPU's", f"{record.score:.4f}, {score:.4f}", abs(record.score - score) < 0.02
@@ -134,10 +139,17 @@ def against_plain_calls(name, data, out, values, device):
     if not isinstance(replayed.student, Replayed):
         return
     found, wanted = changes_over_steps(replayed), changes_over_steps(plain)
-    yield "CUDA graphs", "recorded" if replayed.student.recording else "refused", True
-    yield "five steps against plain calls", *apart(found[0], wanted[0], 0.05)
+    recorded = all(part.recording for part in vars(replayed).values() if isinstance(part, Replayed))
+    yield "CUDA graphs", "recorded" if recorded else "refused", recorded
+    limit = 0.2 if replayed.hardware.bf16 else 0.05
+    yield "five steps against plain calls", *apart(found[0], wanted[0], limit)
     if wanted[1].any():
-        yield "their BatchNorm statistics", *apart(found[1], wanted[1], 1e-3)
+        yield "their BatchNorm statistics", *apart(found[1], wanted[1], limit / 20)
+    if lesson := plain.readings.get("loss/consistency"):
+        yield (
+            "their last loss against the teacher",
+            *apart(replayed.readings["loss/consistency"], lesson, limit),
+        )
 
 
 def as_worker(rank, data, out, values, device):
@@ -159,14 +171,28 @@ def against_one_worker(name, data, out, values, device):
         yield "two workers' gradients", *apart(torch.from_numpy(workers[0].result()), wanted, 0.02)
 
 
+def first_number(cells):
+    """An area, a confidence or a probability."""
+    return next(float(cell) for cell in cells if cell.replace(".", "", 1).isdigit())
+
+
 def in_use(name, data, out, values, device):
-    run, scores = out / "run", {}
-    pupiltune.train("supervised", data=data, out=run, overrides=values | {"train.device": device})
-    for place in (device, "cpu"):
-        own = {"train.device": place, "train.precision": "fp32"}
-        pupiltune.predict(run, data / "val", out=out / place, overrides=own)
-        scores[place] = sorted(file.relative_to(out / place) for file in (out / place).rglob("*"))
-    yield "files of `predict`", len(scores[device]), bool(scores[device]) and scores[device] == scores["cpu"]
+    run, tables = out / "run", []
+    graphs = {
+        "train.device": device,
+        "train.graphs": "plain",
+        "train.steps": 200,
+        "train.checkpoint_seconds": 60,
+    }
+    pupiltune.train("supervised", data=data, out=run, overrides=values | graphs)
+    torch.backends.cudnn.allow_tf32 = False
+    for number, place in enumerate((device, "cpu")):
+        pupiltune.predict(run, data / "val", out=out / str(number), overrides={"train.device": place})
+        [table] = (out / str(number)).glob("*.csv")
+        rows = list(csv.reader(table.read_text().splitlines()))[1:]
+        tables.append(torch.tensor(sorted(first_number(row[1:]) for row in rows)))
+    shared = min(map(len, tables))  # the faintest boxes can tip on rounding
+    yield "`predict`'s table against the CPU's", *apart(*(table[-shared:] for table in tables), 0.02)
     pupiltune.evaluate(run, data=data, out=out / "scores.csv")
     pupiltune.export(run, out=out / "model.onnx")
     yield "`evaluate` and `export`", "ran", (out / "model.onnx").exists()
@@ -199,9 +225,15 @@ def all_hold(device, scratch):
             if method == "mean-teacher":
                 cases += [(check, name, data, values) for check in (against_one_worker, in_use)]
     right = True
-    with own_processes(max(1, min(8, os.cpu_count() // 2))) as pool:
+    # A process for each, as a fault on a GPU spoils all that follows it.
+    with ThreadPoolExecutor(max(1, min(8, os.cpu_count() // 2))) as pool:
         started = [
-            (name, pool.submit(outcomes, check, name, data, scratch / f"check{index}", values, device))
+            (
+                name,
+                pool.submit(
+                    in_own_process, outcomes, check, name, data, scratch / f"check{index}", values, device
+                ),
+            )
             for index, (check, name, data, values) in enumerate(cases)
         ]
         for name, check in started:

@@ -1,6 +1,7 @@
 """`train.graphs` with simulated CUDA graphs. `benchmarks/gpu.py` checks the real ones."""
 
 import functools
+import gc
 import warnings
 from contextlib import nullcontext
 
@@ -12,7 +13,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from pupiltune_trainables.hardware import Hardware
 from pupiltune_trainables.loop import build_method
-from pupiltune_trainables.methods import replay
 from tiny import EVERY_METHOD, hardware_for, tiny_job
 
 CASES = EVERY_METHOD | {
@@ -66,11 +66,10 @@ class Tape(TorchDispatchMode):
 def _simulated_gpu(monkeypatch):
     monkeypatch.setattr(Tape, "replays", 0)
     monkeypatch.setattr(Hardware, "is_gpu", True)
-    monkeypatch.setattr(replay.gc, "collect", lambda *_: 0)
-    monkeypatch.setattr(replay, "_recording_stream", lambda device: None)
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Tape)
     monkeypatch.setattr(torch.cuda, "graph", lambda tape, pool=None, stream=None: tape)
-    for name in ("stream", "synchronize", "set_sync_debug_mode", "get_rng_state", "set_rng_state"):
+    for name in ("Stream", "stream", "synchronize", "set_sync_debug_mode", "get_rng_state", "set_rng_state"):
         monkeypatch.setattr(torch.cuda, name, lambda *_: nullcontext())
 
 

@@ -11,6 +11,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from pupiltune_analysis.results import Generated
 from pupiltune_spaces.config import Config
+from pupiltune_spaces.methods import BUILT_IN
 from pupiltune_trainables import ranks
 from pupiltune_trainables.data.feed import Feed, random_stream
 from pupiltune_trainables.hardware import Hardware
@@ -60,7 +61,8 @@ class Method(ABC):
 
     def _for_steps(self, network: nn.Module) -> nn.Module:
         graphs = self.config.train.graphs if self.hardware.is_gpu and ranks.world_size() == 1 else "none"
-        if graphs != "none" and self.is_replayable and not self.config.model.is_users_own:
+        is_ours = self.config.method.name in BUILT_IN and not self.config.model.is_users_own
+        if graphs != "none" and is_ours and self.is_replayable:
             return Replayed(network, self.hardware, compiled=graphs == "compiled")
         learns = any(weight.requires_grad for weight in network.parameters())
         return ranks.data_parallel(network) if learns else network

@@ -1,6 +1,5 @@
 """A network's passes as CUDA graphs. Launching its thousand kernels one by one takes longer than running them."""
 
-import functools
 import gc
 import warnings
 from collections.abc import Callable
@@ -11,13 +10,7 @@ from torch import Tensor, nn
 
 from pupiltune_trainables.hardware import Hardware
 
-# A search compiles a few shapes for each batch size and network. A machine without a C compiler trains uncompiled.
-_COMPILER = {"recompile_limit": 64, "suppress_errors": True}
-
-
-@functools.cache
-def _recording_stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
+_MOST_COMPILED = 64  # a search has three graphs for each batch size and network
 
 
 def _waits(work: Callable[[], object]) -> bool:
@@ -33,8 +26,13 @@ def _waits(work: Callable[[], object]) -> bool:
 class _Recording:
     """Both passes for one shape of batch. Each replay overwrites the outputs and gradients of the last."""
 
-    def __init__(self, forward: Callable[[Tensor], Tensor], network: nn.Module, images: Tensor) -> None:
-        stream = _recording_stream(images.device)
+    def __init__(
+        self,
+        forward: Callable[[Tensor], Tensor],
+        network: nn.Module,
+        images: Tensor,
+        stream: torch.cuda.Stream,
+    ) -> None:
         self._images, self._forward, self._backward = images, torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._forward, stream=stream):
             outputs = forward(images)
@@ -47,7 +45,13 @@ class _Recording:
             network.zero_grad()
 
     @classmethod
-    def of(cls, forward: Callable[[Tensor], Tensor], network: nn.Module, images: Tensor) -> Self | None:
+    def of(
+        cls,
+        forward: Callable[[Tensor], Tensor],
+        network: nn.Module,
+        images: Tensor,
+        stream: torch.cuda.Stream,
+    ) -> Self | None:
         """None for a network that makes the host wait, which no graph can hold. Leaves the network as it was."""
         images, buffers = images.clone(), [buffer.clone() for buffer in network.buffers()]
 
@@ -59,11 +63,11 @@ class _Recording:
         gc.collect()  # an earlier run's graphs hold memory, and must not be freed amid a recording
         torch.cuda.synchronize()
         with torch.random.fork_rng([images.device]), torch.autocast(images.device.type, enabled=False):
-            with torch.cuda.stream(_recording_stream(images.device)):
+            with torch.cuda.stream(stream):
                 rehearse()  # compiles, and picks kernels
                 waits = _waits(rehearse)
             torch.cuda.synchronize()
-            recording = None if waits else cls(forward, network, images)
+            recording = None if waits else cls(forward, network, images, stream)
         for buffer, before in zip(network.buffers(), buffers, strict=True):
             buffer.copy_(before)
         return recording
@@ -93,16 +97,18 @@ class Replayed(nn.Module):
         super().__init__()
         self.network, self._autocast = network, hardware.autocast
         self._run = torch.compile(network.forward, dynamic=False) if compiled else network.forward
+        # Its own, as dropping a graph frees the cuBLAS workspace of every graph from the same stream.
+        self._stream = torch.cuda.Stream(hardware.device)
         self._recorded_for: object = None
         self.recording: _Recording | None = None
 
     def forward(self, images: Tensor) -> Tensor:
         if (case := (images.shape, self.network.training, torch.is_grad_enabled())) != self._recorded_for:
             self.recording = None
-            with torch._dynamo.config.patch(_COMPILER):
-                self.recording = _Recording.of(self._passed, self.network, images)
+            with torch._dynamo.config.patch(recompile_limit=_MOST_COMPILED):
+                self.recording = _Recording.of(self._passed, self.network, images, self._stream)
             self._recorded_for = case
-        return (self.recording or self._run)(images)
+        return (self.recording or self._passed)(images)
 
     def _passed(self, images: Tensor) -> Tensor:
         with self._autocast(cached=False):  # a cached copy of a weight would never be brought up to date
