@@ -1,6 +1,5 @@
 """What the feed, the methods and the scorer ask of a task. Each loss is that of the global batch, on every worker."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,11 +42,10 @@ class Task(ABC):
         network = initial_network(config.model, len(self.classes), config.data.shape, seed)
         if config.model.start_from:
             assert self.job is not None
-            started = copy.deepcopy(network)
-            load_earlier(started, self.classes, *self.job.cached_files(), task=config.data.task)
-            if not number:
-                return started
-            encoder_of(network).load_state_dict(encoder_of(started).state_dict())
+            if number:
+                encoder_of(network).load_state_dict(encoder_of(self.initial_network()).state_dict())
+            else:
+                load_earlier(network, self.classes, *self.job.cached_files(), task=config.data.task)
         return network
 
     @abstractmethod
