@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from harness import in_own_process, workspace
+from harness import in_own_process, job_of, workspace
 
 
 def add_pool(folder, numbers):
@@ -43,22 +43,16 @@ def peak_private_megabytes(job):
 
 
 def main(options):
-    from pupiltune.inputs import load_study
-    from pupiltune_trainables.data.dataset import open_dataset
     from pupiltune_trainables.data.synthetic import write_videos
-    from pupiltune_trainables.job import Job
-    from pupiltune_trainables.run_folder import RunFolder
 
     values = {"data.size": options.size, "model.encoder": "resnet18", "model.pretrained": False}
+    values |= {"train.steps": 20, "train.batch_size": 8}
     peaks = []
     with workspace() as scratch:
         write_videos(scratch / "data", videos={"train": 2, "val": 1}, frames=8, shape=(96, 128))
         for start, count in ((0, 4_000), (4_000, 40_000)):
             add_pool(scratch / "data", range(start, count))
-            config = load_study(
-                "mean-teacher", scratch / "data", values | {"train.steps": 20, "train.batch_size": 8}
-            ).base
-            job = Job(config, open_dataset(config.data), RunFolder(scratch / f"run{count}"))
+            job = job_of("mean-teacher", scratch / "data", scratch / f"run{count}", values)
             job.prepare()
             peaks.append(in_own_process(peak_private_megabytes, job))
             print(f"{job.folder.record().frames['unlabeled']:,} unlabelled frames: {peaks[-1]:.0f} MB")

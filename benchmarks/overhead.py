@@ -3,14 +3,10 @@
 import argparse
 import time
 
-from harness import workspace
+from harness import job_of, workspace
 from pupiltune.execution.layout import local_layout
-from pupiltune.inputs import load_study
 from pupiltune_spaces.files import write_bytes
-from pupiltune_trainables.data.dataset import open_dataset
-from pupiltune_trainables.job import Job
 from pupiltune_trainables.loop import build_method
-from pupiltune_trainables.run_folder import RunFolder
 from pupiltune_trainables.timing import measure
 from pupiltune_trainables.weights import checkpoint_of
 
@@ -20,9 +16,9 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("settings", nargs="*")
     options = parser.parse_args()
-    config = load_study(options.study, options.data, [*options.settings, "model.pretrained=false"]).base
     with workspace() as scratch:
-        job = Job(config, open_dataset(config.data), RunFolder(scratch))
+        job = job_of(options.study, options.data, scratch, [*options.settings, "model.pretrained=false"])
+        config = job.config
         pace = measure(job, hardware := local_layout(config.train).claim(config.train))
         (method := build_method(job, hardware)).step(0)
         began = time.perf_counter()
