@@ -1,4 +1,4 @@
-"""The network in 8-bit integers, on OpenVINO: two to three times as fast on a CPU, and checked as it goes."""
+"""The network in 8-bit integers, on OpenVINO: faster on a CPU, and checked as it goes."""
 
 import sys
 import threading

@@ -138,7 +138,7 @@ class Predicting:
         if self.exact or self.model.kind is not Mask or self.model.hardware.is_gpu:
             return None
         if lacks(*integers.NEEDS):
-            self.findings.note("Videos go two to three times as fast after: pip install 'pupiltune[live]'")
+            self.findings.note("Videos can go faster after: pip install 'pupiltune[live]'")
             return None
         try:
             return integers.CheckedIntegers(self.model)
